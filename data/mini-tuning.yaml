@@ -1,0 +1,13 @@
+# The scenarios on which the miniature's settings are chosen. Never report results from them.
+- {id: poster-museum, category: poster, text: MUSEUM, scene: a mint poster, occluder: cup}
+- {id: poster-cinema, category: poster, text: CINEMA, scene: a navy poster, occluder: kite}
+- {id: poster-gallery, category: poster, text: GALLERY, scene: a white poster, occluder: teddy bear}
+- {id: t-shirt-surf, category: t-shirt, text: SURF, scene: a pink t-shirt, occluder: umbrella}
+- {id: t-shirt-champion, category: t-shirt, text: CHAMPION, scene: a green t-shirt, occluder: clock}
+- {id: t-shirt-tiger, category: t-shirt, text: TIGER, scene: a yellow t-shirt, occluder: cup}
+- {id: airship-zephyr, category: airship, text: ZEPHYR, scene: a red airship, occluder: sports ball}
+- {id: airship-cloud, category: airship, text: CLOUD, scene: a white airship, occluder: umbrella}
+- {id: airship-horizon, category: airship, text: HORIZON, scene: a yellow airship, occluder: teddy bear}
+- {id: wall-dream, category: wall, text: DREAM, scene: a sky wall, occluder: sports ball}
+- {id: wall-street, category: wall, text: STREET, scene: a red wall, occluder: clock}
+- {id: wall-brooklyn, category: wall, text: BROOKLYN, scene: a navy wall, occluder: kite}

@@ -1,0 +1,44 @@
+"""The attention operator, and the two things that the method does at it. Tensors are (token, head, channel)."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from einops import einsum
+from torch import Tensor
+
+from ..settings import Direction
+
+KV = tuple[Tensor, Tensor]
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    q, k, v = (t.transpose(0, 1)[None] for t in (q, k, v))
+    return F.scaled_dot_product_attention(q, k, v)[0].transpose(0, 1)
+
+
+def replace_outside(mask: Tensor, edit: Tensor, base: Tensor) -> None:
+    """Eq. 15 on the image tokens of `edit`, in place. Text tokens stay as they are (Eq. 16)."""
+    image = edit[-len(base) :]
+    torch.where(mask[:, None, None], image, base, out=image)
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Φ_loc of Eqs. 7 and 10: which text tokens to look for in the picture, and at which layers."""
+
+    tokens: tuple[int, ...]
+    layers: tuple[int, ...]
+    direction: Direction
+
+    def response(self, q: Tensor, k: Tensor) -> Tensor:
+        """The attention between each token and the watched ones, averaged over heads. No full matrix is formed."""
+        tokens = list(self.tokens)
+        indicator = torch.zeros_like(k)
+        indicator[tokens] = 1
+        to_text = attend(q, k, indicator)[..., 0].float().mean(1)
+        if self.direction == "image-to-text":
+            return to_text
+        logits = einsum(q[tokens].float(), k.float(), "few head d, token head d -> few head token")
+        from_text = (logits * q.shape[-1] ** -0.5).softmax(-1).mean(1).sum(0)
+        return (to_text + from_text) / 2

@@ -1,0 +1,161 @@
+"""A FLUX held on a device, turning samples into pictures."""
+
+import copy
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from . import memory, raster
+from .checkpoint import Checkpoint, unbounded
+from .device import check_fp8, choose_device, memory_budget, now, should_compile
+from .engine.attention import Watch
+from .engine.autoencoder import Autoencoder, Grid, unpack
+from .engine.glyph import GlyphPrior
+from .engine.offload import streamed
+from .engine.sampler import Result, Sampler, finite
+from .engine.schedule import Schedule
+from .engine.threads import one_thread
+from .engine.transformer import Conditioning, Transformer
+from .loading import load_flux
+from .prompts import Locator
+from .settings import FluxSettings, GlyphSettings
+from .spec import Box, Recipe, Rendering, Runtime, Sample, Scenario, digest
+from .variants import VARIANTS
+
+
+class Generator:
+    """Serves every variant, and any settings but the precision."""
+
+    def __init__(self, pipeline: Any, precision: str, runtime: Runtime) -> None:
+        self.device = choose_device(runtime)
+        self.budget = memory_budget(runtime, self.device)
+        self.config, self.scheduler = pipeline.transformer.config, pipeline.scheduler
+        self.clip, self.clip_tokenizer = pipeline.text_encoder, pipeline.tokenizer
+        self.t5, self.t5_tokenizer = pipeline.text_encoder_2, pipeline.tokenizer_2
+        self.tokenizer = unbounded(self.t5_tokenizer.backend_tokenizer.to_str())
+        self.autoencoder = Autoencoder(copy.deepcopy(pipeline.vae).to(self.device))
+        fp8, compiled = precision in ("fp8", "fast"), should_compile(runtime, self.device)
+        self.model = Transformer(pipeline.transformer, self.device, fp8, compiled)
+        # Samples arrive by scenario, so these need only hold one scenario's worth.
+        self.condition = lru_cache(maxsize=2)(self._condition)
+        self.glyphs = lru_cache(maxsize=4)(self._glyphs)
+        self.finished: dict[str, Result] = {}
+
+    @classmethod
+    def load(cls, recipe: Recipe, runtime: Runtime) -> "Generator":
+        device, checkpoint = choose_device(runtime), Checkpoint(recipe.weights)
+        if recipe.precision in ("fp8", "fast"):
+            check_fp8(device)
+        least = memory.least_bytes(recipe.settings, checkpoint.config("transformer"), checkpoint.config("vae"))
+        memory.require(least, memory_budget(runtime, device), recipe.weights[0].source)
+        return cls(load_flux(recipe.weights, recipe.precision), recipe.precision, runtime)
+
+    @torch.inference_mode()
+    def render(self, sample: Sample, share: bool = False, mask: Image.Image | None = None) -> Rendering:
+        """With `share`, a single-stream variant takes the Base Stream that a dual one has just finished."""
+        settings: FluxSettings = sample.recipe.settings
+        start, passes = now(self.device), self.model.passes
+        denoise = self.prepare(sample, mask)
+        prepared, key = now(self.device), base_stream_key(sample)
+        shared = share and not VARIANTS[sample.method].dual and key in self.finished
+        result = self.finished[key] if shared else denoise()
+        self.finished = dict(list(self.finished.items())[-63:]) | {key: Result(result.base, result.base, result.polarity)}
+        denoised = now(self.device)
+        image = self.decode(result.latents, settings.size)
+
+        maps = {name: getattr(result.layout, name) for name in ("text", "band", "object", "mask") if result.layout}
+        details = {
+            "encode_seconds": prepared - start,
+            "denoise_seconds": denoised - prepared,
+            "decode_seconds": now(self.device) - denoised,
+            "passes": self.model.passes - passes,
+            "polarity": result.polarity,
+            "fallback": result.layout.fallback if result.layout else None,
+            "offload": self.offload_plan(),
+            "compiled": self.model.compiled,
+        }
+        return Rendering(image, maps, details, shared)
+
+    def prepare(self, sample: Sample, mask: Image.Image | None = None) -> Callable[[], Result]:
+        """Place the weights and encode the prompts. What is returned only denoises."""
+        scenario, variant = sample.scenario, VARIANTS[sample.method]
+        sampler, glyphs = self.sampler(sample), self.prior(sample)
+        first = self.prompt(getattr(scenario, variant.prompt), sampler.settings)
+        if not variant.dual:
+            return lambda: sampler.single_stream(first, glyphs)
+        edit = self.prompt(scenario.edit_prompt, sampler.settings)
+        text, occluder = self.watches(scenario, sampler.settings)
+        given = None if mask is None else token_mask(mask, sampler.grid)
+        return lambda: sampler.dual_stream(first, edit, glyphs, text, occluder, given)
+
+    def sampler(self, sample: Sample) -> Sampler:
+        settings: FluxSettings = sample.recipe.settings
+        room = self.budget - memory.working_bytes(settings, self.config, self.autoencoder.config)
+        self.model.place(memory.resident_blocks(self.model.block_bytes, room))
+        grid = self.autoencoder.grid(settings.size)
+        schedule = Schedule.of(self.scheduler, settings.steps, grid[0] * grid[1], settings.precision == "fast")
+        return Sampler(self.model, self.autoencoder.noise(grid, sample.seed), grid, schedule, settings)
+
+    def watches(self, scenario: Scenario, settings: FluxSettings) -> tuple[Watch, Watch]:
+        locator, mask = Locator(self.tokenizer, settings.text_tokens), settings.mask
+        text = locator.text(scenario.base_prompt, scenario.text, mask.text_anchor)
+        occluder = locator.occluder(scenario.edit_prompt, scenario.occluder, scenario.text)
+        return (
+            Watch(text, mask.text_layers, mask.text_direction),
+            Watch(occluder, mask.object_layers, mask.object_direction),
+        )
+
+    def prompt(self, prompt: str, settings: FluxSettings) -> Conditioning:
+        grid = self.autoencoder.grid(settings.size)
+        return self.condition(prompt, settings.text_tokens, settings.steps, settings.guidance, grid)
+
+    @one_thread()
+    def _condition(self, prompt: str, text_tokens: int, steps: int, guidance: float, grid: Grid) -> Conditioning:
+        def ids(tokenizer: Any, length: int) -> Tensor:
+            encoded = tokenizer(prompt, padding="max_length", max_length=length, truncation=True, return_tensors="pt")
+            return encoded.input_ids.to(self.device)
+
+        with streamed(self.clip, self.device), streamed(self.t5, self.device):
+            pooled = self.clip(ids(self.clip_tokenizer, self.clip_tokenizer.model_max_length)).pooler_output[0]
+            text = self.t5(ids(self.t5_tokenizer, text_tokens)).last_hidden_state[0]
+        sigmas, dtype = Schedule.of(self.scheduler, steps, grid[0] * grid[1]).sigmas, self.autoencoder.stock.dtype
+        return self.model.condition(text.to(dtype), pooled.to(dtype), sigmas, guidance, grid)
+
+    def prior(self, sample: Sample) -> GlyphPrior | None:
+        scenario, settings, font = sample.scenario, sample.recipe.settings, sample.recipe.font
+        return self.glyphs(scenario.text, scenario.region, settings.size, font, settings.glyph) if font else None
+
+    def _glyphs(self, text: str, region: Box, size: tuple[int, int], font: bytes, glyph: GlyphSettings) -> GlyphPrior:
+        ink = torch.from_numpy(np.asarray(raster.rasterise(text, region, size, font)) > 0)
+        return GlyphPrior(ink, region, self.autoencoder, glyph)
+
+    @torch.inference_mode()
+    def decode(self, latents: Tensor, size: tuple[int, int]) -> Image.Image:
+        torch.cuda.empty_cache()  # the freed K/V is in pieces too small for the decoder
+        picture = finite(self.autoencoder.decode(unpack(latents, self.autoencoder.grid(size))))
+        pixels = ((picture / 2 + 0.5).clamp(0, 1).float() * 255).round().byte()
+        return Image.fromarray(pixels[:, : size[1], : size[0]].permute(1, 2, 0).contiguous().cpu().numpy())
+
+    def offload_plan(self) -> str:
+        if self.device.type == "cpu":
+            return "none"
+        visitors = len(self.model.blocks) - self.model.resident
+        return "text encoders, modulation" + (f", {visitors} blocks" if visitors else "")
+
+
+def base_stream_key(sample: Sample) -> str:
+    """The same for a dual variant and for the single one that is its Base Stream."""
+    variant, scenario, settings = VARIANTS[sample.method], sample.scenario, sample.recipe.settings
+    glyphs = (scenario.text, scenario.region, settings.glyph, hash(sample.recipe.font)) if variant.glyphs else None
+    sampling = (settings.size, settings.steps, settings.guidance, settings.text_tokens, settings.precision)
+    return digest(getattr(scenario, variant.prompt), sample.seed, sampling, glyphs)
+
+
+def token_mask(mask: Image.Image, grid: Grid) -> Tensor:
+    """White marks where the occluder may appear."""
+    return torch.from_numpy(np.asarray(mask.convert("L").resize(grid[::-1], Image.Resampling.BOX)) > 127)

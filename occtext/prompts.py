@@ -1,0 +1,87 @@
+"""The two prompts of a scene, and where the lettering and the occluder stand in them."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from .errors import InputError
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+Span = tuple[int, int]
+QUOTES = "\"'“”‘’„«»「『"
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def base_prompt(scene: str, text: str) -> str:
+    return f'{scene} with the text "{one_line(text)}"'
+
+
+def edit_prompt(scene: str, text: str, occluder: str) -> str:
+    return f"{base_prompt(scene, text)}, partly hidden by the {occluder} in front of it"
+
+
+def find_text(prompt: str, text: str) -> Span | None:
+    """The lettering: in quotes if it stands in any, and in its own case if it can."""
+    phrase = re.escape(one_line(text))
+    quoted = (rf'(?<="){phrase}(?=")', rf"(?<=[{QUOTES}]){phrase}(?=[.,!]?[{QUOTES}」』])")
+    for pattern in (*quoted, rf"(?<!\w){phrase}(?!\w)"):
+        if match := re.search(pattern, prompt) or re.search(pattern, prompt, re.IGNORECASE):
+            return match.span()
+    return None
+
+
+def find_occluder(prompt: str, occluder: str, text: str) -> Span | None:
+    """The last mention outside the lettering, so that a bear can stand in front of BEAR."""
+    start, end = find_text(prompt, text) or (0, 0)
+    mentions = re.finditer(rf"(?<!\w){re.escape(occluder)}(?:e?s)?(?!\w)", prompt, re.IGNORECASE)
+    outside = [match.span() for match in mentions if match.end() <= start or match.start() >= end]
+    return outside[-1] if outside else None
+
+
+@dataclass(frozen=True)
+class Locator:
+    """Finds T5 tokens by character span, because quotes and words merge with their neighbours."""
+
+    tokenizer: Tokenizer
+    limit: int
+
+    def text(self, prompt: str, text: str, anchor: str = "phrase") -> tuple[int, ...]:
+        """Q of Eq. 7."""
+        span = find_text(prompt, text)
+        if span and anchor == "quote":
+            if span[0] == 0 or prompt[span[0] - 1] not in QUOTES:
+                raise InputError(f"mask.text_anchor=quote needs {text!r} to stand in quotation marks")
+            span = (span[0] - 1, span[0])
+        return self.tokens(prompt, span, f"the text {text!r}")
+
+    def occluder(self, prompt: str, occluder: str, text: str) -> tuple[int, ...]:
+        """O of Eq. 10."""
+        return self.tokens(prompt, find_occluder(prompt, occluder, text), f"the occluder {occluder!r}")
+
+    def tokens(self, prompt: str, span: Span | None, what: str) -> tuple[int, ...]:
+        encoding = self.tokenizer.encode(prompt, add_special_tokens=False)
+        start, end = span or (0, 0)
+        found = tuple(
+            index
+            for index, (token, (first, last)) in enumerate(zip(encoding.tokens, encoding.offsets, strict=True))
+            if first < end and last > start and token != "▁"
+        )
+        if not found:
+            raise InputError(f"{what} is not in the prompt {prompt!r}")
+        if found[-1] >= self.limit - 1:  # the last place belongs to the end-of-text token
+            raise InputError(
+                f"{what} ends at token {found[-1] + 1}, past the {self.limit - 1} that the model reads: "
+                "shorten the prompt, or name it earlier"
+            )
+        return found
+
+    def unknown_words(self, prompt: str) -> list[str]:
+        missing = self.tokenizer.token_to_id("<unk>")
+        return [word for word in prompt.split() if missing in self.tokenizer.encode(word).ids]

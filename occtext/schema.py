@@ -1,0 +1,143 @@
+"""Frozen dataclasses from what people type, checked against their annotations."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import yaml
+
+from .errors import InputError, unknown
+
+T = TypeVar("T")
+Tree = dict[str, Any]
+
+MAX_FILE_BYTES = 8_000_000
+MAX_NESTING = 12
+
+
+@dataclasses.dataclass(frozen=True)
+class Between:
+    low: float
+    high: float
+
+
+Fraction = Annotated[float, Between(0, 1)]
+
+
+def build(kind: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
+    hints = get_type_hints(kind, include_extras=True)
+    for name in values:
+        if name not in hints:
+            raise unknown("setting", f"{prefix}{name}", (prefix + known for known in hints))
+    return kind(**{name: convert(hints[name], value, prefix + name) for name, value in values.items()})
+
+
+def convert(hint: Any, value: Any, name: str) -> Any:
+    origin, arguments = get_origin(hint), get_args(hint)
+
+    def refuse(expected: str) -> InputError:
+        return InputError(f"{name} must be {expected}, not {value!r}")
+
+    if origin in (Union, UnionType):
+        return None if value is None and NoneType in arguments else convert(arguments[0], value, name)
+    if origin is Annotated:
+        number, limits = convert(arguments[0], value, name), arguments[1]
+        if not limits.low <= number <= limits.high:
+            raise refuse(f"between {limits.low} and {limits.high}")
+        return number
+    if origin is Literal:
+        if value not in arguments:
+            raise refuse(f"one of {', '.join(arguments)}")
+        return value
+    if origin is tuple:
+        items = value if isinstance(value, list | tuple) else split(str(value), words=arguments[0] is str)
+        if arguments[-1] is not ... and len(items) != len(arguments):
+            raise refuse(f"{len(arguments)} values")
+        return tuple(convert(arguments[0], item, name) for item in items)
+    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
+        if not isinstance(value, Mapping):
+            raise refuse(f"a section with keys such as {name}.{dataclasses.fields(hint)[0].name}")
+        return build(hint, value, f"{name}.")
+    if hint is bool and not isinstance(value, bool):
+        raise refuse("true or false")
+    if hint is str and (value is None or isinstance(value, list | dict)):
+        raise refuse("text")
+    try:
+        return hint(str(value)) if hint in (int, float, str) else value
+    except ValueError:
+        raise refuse("a whole number" if hint is int else "a number") from None
+
+
+def split(text: str, words: bool) -> list[str]:
+    """`1,2,4`, `1024x768` and `a,b` as lists."""
+    return [item.strip() for item in re.split("," if words else r"[,xX×\s]", text) if item.strip()]
+
+
+def merge(*trees: Mapping[str, Any]) -> Tree:
+    """Later trees win, key by key. A dotted key is a path."""
+    merged: Tree = {}
+    for tree in trees:
+        for path, value in tree.items():
+            key, _, rest = str(path).partition(".")
+            branch = {rest: value} if rest else value
+            if isinstance(branch, Mapping) and key != "sweep":
+                branch = merge(merged[key] if isinstance(merged.get(key), dict) else {}, branch)
+            elif key == "sweep" and rest and isinstance(merged.get(key), dict):
+                branch = merged[key] | branch
+            merged[key] = branch
+    return merged
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> Tree:
+    flat: Tree = {}
+    for key, value in tree.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat
+
+
+def assignments(pairs: list[str]) -> Tree:
+    """`key=value` arguments, with YAML values."""
+    trees = []
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f"a setting is written key=value, not {pair!r}")
+        trees.append({key.strip(): load_yaml(value, key)})
+    return merge(*trees)
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+def check_yaml(text: str, source: object, aliases: int = 100) -> None:
+    """Refuse what would overflow the stack or expand without bound, before anything is built."""
+    depth = 0
+    try:
+        for event in yaml.parse(text, yaml.CSafeLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            aliases -= isinstance(event, yaml.AliasEvent)
+            if depth > MAX_NESTING:
+                raise InputError(f"{source} nests deeper than the limit of {MAX_NESTING} levels")
+            if aliases < 0:
+                raise InputError(f"{source} uses too many aliases")
+    except yaml.YAMLError as error:
+        raise InputError(f"{source} is not valid YAML: {error}") from None
+
+
+def load_yaml(text: str, source: object) -> Any:
+    check_yaml(text, source, aliases=24)
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise InputError(f"{source} is not valid YAML: {error}") from None

@@ -1,0 +1,122 @@
+"""Every choice that changes a FLUX picture. The defaults are for FLUX.1-dev; docs/method.md gives their sources."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from .errors import InputError
+from .schema import Between, Fraction
+
+DEFAULT_MODEL = "black-forest-labs/FLUX.1-dev"
+FAST_HEAD = 0.4
+"""The progress up to which the fast mode takes every step."""
+
+Side = Annotated[int, Between(32, 4096)]
+Steps = Annotated[int, Between(1, 500)]
+Weight = Annotated[float, Between(0, 100)]
+Layers = tuple[Annotated[int, Between(0, 999)], ...]
+Direction = Literal["image-to-text", "both"]
+Polarity = Literal["dark", "light"]
+Precision = Literal["bf16", "fp32", "fp8", "fast"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GlyphSettings:
+    """The frequency-filtered glyph prior (III-C)."""
+
+    strength: Weight = 0.33
+    """λ of Eq. 3, for a prior of unit RMS inside its gate."""
+    mode: Literal["input", "latent"] = "input"
+    """Whether the prior only enters the model's input, or stays in the latent."""
+    window: tuple[Fraction, Fraction] = (0.1, 0.4)
+    """[α, β] of Eq. 3, as step / steps."""
+    polarity: Literal["auto", "dark", "light"] = "auto"
+    """The lettering's tone. `auto` reads the scene at the last step before the window."""
+    filter: Literal["log-gabor", "none"] = "log-gabor"
+    frequency: Annotated[float, Between(0.001, 1)] = 0.125
+    """The centre of the pass band, in cycles per latent pixel."""
+    bandwidth: Annotated[float, Between(0.01, 0.99)] = 0.65
+    """The Log-Gabor ratio k. Smaller is wider."""
+    font: str | None = field(default=None, compare=False)
+    """A TrueType or OpenType file; DejaVu Sans Bold by default. Its bytes count, not its path."""
+
+    def active_steps(self, steps: int) -> list[int]:
+        return [step for step in range(steps) if self.window[0] <= step / steps <= self.window[1]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskSettings:
+    """Pass A (III-D, III-E). Lengths are fractions of the picture's shorter side."""
+
+    cutoff: Annotated[int, Between(0, 499)] = 7
+    """The step s_r at which attention is read, counted from 0."""
+    text_anchor: Literal["phrase", "quote"] = "phrase"
+    """The tokens Q of Eq. 7: the lettering's own, or the opening quotation mark."""
+    text_layers: Layers = (40, 41, 42, 43)
+    text_direction: Direction = "image-to-text"
+    object_layers: Layers = (40, 41, 42, 43)
+    object_direction: Direction = "both"
+    glyph_support: Weight = 1.0
+    """The weight of the glyph gate in the band, against 1 for the text map."""
+    band_blur: Fraction = 0.03
+    anchor_weight: Fraction = 0.5
+    """ρ of Eq. 11."""
+    anchor_width: Annotated[float, Between(0.01, 1)] = 0.15
+    """The standard deviation of the anchor's Gaussian."""
+    smoothing: Weight = 0.707
+    """The standard deviation of the candidate's blur, in tokens."""
+    threshold: Fraction = 0.3
+    min_area: Fraction = 0.004
+    """A candidate that covers less of the picture is nearly empty, and the fallback is used."""
+    min_attention: Fraction = 0.05
+    """A candidate is unreliable if the object map, scaled to [0, 1], stays below this inside it."""
+    fallback_threshold: Fraction = 0.6
+    dilation: Fraction = 0.03
+
+
+@dataclass(frozen=True, kw_only=True)
+class FluxSource:
+    """Where the weights come from. A recipe holds them pinned."""
+
+    model: str = DEFAULT_MODEL
+    """`mini`, a hub id, or a diffusers folder."""
+    revision: str | None = None
+    transformer: str | None = None
+    """A single-file checkpoint that replaces the model's transformer."""
+    loras: tuple[str, ...] = ()
+    """Files, each with an optional `:scale`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FluxSettings:
+    precision: Precision = "bf16"
+    """`fp8` quantises the blocks' products. `fast` also takes fewer steps. Both change the picture."""
+    size: tuple[Side, Side] = (1024, 1024)
+    """Width and height."""
+    steps: Steps = 28
+    guidance: Weight = 3.5
+    text_tokens: Annotated[int, Between(8, 512)] = 512
+    sites: Layers = (1, 2, 4, 26, 30, 54, 55)
+    """S of Eq. 18: blocks counted from 0, double blocks first."""
+    glyph: GlyphSettings = GlyphSettings()
+    mask: MaskSettings = MaskSettings()
+
+    def check_glyph(self) -> None:
+        active = self.glyph.active_steps(self.steps)
+        if not active:
+            raise InputError(f"glyph.window {list(self.glyph.window)} holds none of the {self.steps} steps")
+        if self.glyph.polarity == "auto" and active[0] == 0:
+            raise InputError("glyph.polarity=auto needs a step before glyph.window: choose dark or light")
+
+    def check_mask(self, blocks: int) -> None:
+        if self.mask.cutoff >= self.steps:
+            raise InputError(f"mask.cutoff is {self.mask.cutoff}, but the last step is {self.steps - 1}")
+        if self.precision == "fast" and self.mask.cutoff > FAST_HEAD * self.steps:
+            raise InputError(f"with precision=fast, mask.cutoff must be within the first {FAST_HEAD:.0%} of the steps")
+        lists = {
+            "sites": self.sites,
+            "mask.text_layers": self.mask.text_layers,
+            "mask.object_layers": self.mask.object_layers,
+        }
+        for name, layers in lists.items():
+            if not layers or max(layers) >= blocks:
+                raise InputError(f"{name} is {list(layers)}, but must name some of this model's blocks, 0 to {blocks - 1}")

@@ -1,0 +1,133 @@
+"""The few records that carry everything. Importing them costs nothing."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+    from PIL.Image import Image
+
+ASSETS = Path(__file__).with_name("assets")
+MAX_SEED = 2**63 - 1
+
+Box = tuple[float, float, float, float]
+"""x0, y0, x1, y1 as fractions of the picture."""
+
+
+def plain(value: Any) -> Any:
+    """A JSON form that leaves out fields marked `compare=False`, and gives bytes by their hash."""
+    if dataclasses.is_dataclass(value):
+        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value) if f.compare}
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return hashlib.sha256(value).hexdigest() if isinstance(value, bytes) else value
+
+
+def digest(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(plain(values), sort_keys=True).encode()).hexdigest()[:20]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario:
+    id: str
+    text: str
+    occluder: str
+    base_prompt: str
+    edit_prompt: str
+    scene: str = ""
+    category: str = ""
+    region: Box = (0.13, 0.4, 0.87, 0.6)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A checkpoint, pinned: by its commit on the hub, or by the contents of its folder."""
+
+    source: str = field(compare=False)
+    revision: str
+    role: str = "model"
+    scale: float = 1.0
+
+    def __str__(self) -> str:
+        return f"{self.source}@{self.revision[:10]}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """All that changes a method's pixels, apart from the scenario and the seed."""
+
+    version: int
+    """The method's own, raised whenever its output changes."""
+    weights: tuple[Weights, ...]
+    precision: str
+    settings: Any
+    font: bytes | None = field(default=None, repr=False)
+    reads: tuple[str, ...] = ("text", "occluder", "base_prompt", "edit_prompt", "scene", "region")
+    """The fields of a scenario that the method looks at."""
+    ignores: tuple[str, ...] = ()
+    """The settings that it does not."""
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "version": self.version,
+            "weights": plain(self.weights),
+            "precision": self.precision,
+            "settings": {name: value for name, value in plain(self.settings).items() if name not in self.ignores},
+            "font": plain(self.font),
+        }
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.describe())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runtime:
+    """How a picture is computed. Recorded, not hashed."""
+
+    device: str = "auto"
+    """`auto` takes a GPU if there is one."""
+    compile: bool | None = None
+    """By default runs compile on a GPU that has a compiler, and single pictures do not."""
+    memory_gb: float | None = None
+    """Plan for this much GPU memory rather than for all that is free."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    method: str
+    scenario: Scenario
+    seed: int
+    recipe: Recipe
+
+    @cached_property
+    def key(self) -> str:
+        inputs = [getattr(self.scenario, name) for name in self.recipe.reads]
+        return digest(self.method, self.scenario.id, inputs, self.seed, self.recipe.key)
+
+    def __str__(self) -> str:
+        return f"{self.method}/{self.scenario.id}/{self.seed}"
+
+
+@dataclass(frozen=True)
+class Rendering:
+    image: Image
+    maps: dict[str, np.ndarray] = field(default_factory=dict)
+    """Pass A's maps in [0, 1], a value a token: text, band, object and mask."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """Facts for the sample's record, such as the seconds of each stage and the offload plan."""
+    shared: bool = False
+    """Whether another sample did part of the work, so that this one's time means nothing."""
+
+    @property
+    def mask(self) -> np.ndarray | None:
+        return self.maps.get("mask")

@@ -1,0 +1,69 @@
+"""The method and its ablations: which parts of the engine each one switches on."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from . import raster
+from .checkpoint import Checkpoint
+from .prompts import Locator
+from .settings import FluxSettings
+from .spec import Recipe, Scenario, Weights
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variant:
+    version: int
+    prompt: Literal["base_prompt", "edit_prompt"]
+    """The prompt of the only stream, or of the Base Stream."""
+    glyphs: bool = False
+    dual: bool = False
+
+    @property
+    def has_occluder(self) -> bool:
+        return self.dual or self.prompt == "edit_prompt"
+
+    def recipe(self, weights: tuple[Weights, ...], settings: FluxSettings, blocks: int) -> Recipe:
+        reads: list[str] = [self.prompt]
+        ignores: list[str] = []
+        if self.glyphs:
+            settings.check_glyph()
+            reads += ["text", "region"]
+        else:
+            ignores += ["glyph"]
+        if self.dual:
+            settings.check_mask(blocks)
+            reads += ["edit_prompt", "text", "occluder"]
+        else:
+            ignores += ["mask", "sites"]
+        return Recipe(
+            version=self.version,
+            weights=weights,
+            precision=settings.precision,
+            settings=settings,
+            font=raster.read_font(settings.glyph.font) if self.glyphs else None,
+            reads=tuple(reads),
+            ignores=tuple(ignores),
+        )
+
+    def check(self, scenario: Scenario, recipe: Recipe, checkpoint: Checkpoint) -> None:
+        """Refuse, before any weights are loaded, what could not be drawn."""
+        settings: FluxSettings = recipe.settings
+        if recipe.font:
+            raster.fit(scenario.text, scenario.region, settings.size, recipe.font)
+        if not checkpoint.tokenizer:
+            return
+        locator, prompt = Locator(checkpoint.tokenizer, settings.text_tokens), getattr(scenario, self.prompt)
+        checkpoint.check_knows(scenario, f"{prompt} {scenario.edit_prompt}" if self.dual else prompt, locator)
+        locator.text(prompt, scenario.text, settings.mask.text_anchor if self.dual else "phrase")
+        if self.has_occluder:
+            locator.occluder(scenario.edit_prompt, scenario.occluder, scenario.text)
+
+
+VARIANTS = {
+    "dual-stream": Variant(version=1, prompt="base_prompt", glyphs=True, dual=True),
+    "flux-stacking": Variant(version=1, prompt="base_prompt", dual=True),
+    "flux": Variant(version=1, prompt="edit_prompt"),
+    "flux-sgmi": Variant(version=1, prompt="base_prompt", glyphs=True),
+    "flux-text": Variant(version=1, prompt="base_prompt"),
+    "flux-sgmi-edit": Variant(version=1, prompt="edit_prompt", glyphs=True),
+}

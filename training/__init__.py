@@ -1,0 +1,1 @@
+"""The recipe for the miniature FLUX. See the model card in occtext/assets/mini-flux."""

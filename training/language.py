@@ -1,0 +1,69 @@
+"""What the miniature can be asked for, and tokenizers that know just that."""
+
+import random
+import string
+from pathlib import Path
+
+import yaml
+from transformers import CLIPTokenizer, T5Tokenizer
+
+from occtext.prompts import edit_prompt
+
+COLOURS = {
+    "white": (245, 245, 240),
+    "yellow": (250, 220, 90),
+    "pink": (245, 175, 190),
+    "mint": (160, 225, 195),
+    "sky": (160, 200, 245),
+    "navy": (30, 45, 100),
+    "red": (170, 35, 40),
+    "green": (25, 95, 60),
+}
+CARRIERS = ["poster", "t-shirt", "airship", "wall"]
+OBJECTS = ["umbrella", "sports ball", "clock", "teddy bear", "kite", "cup"]
+TEXT_TOKENS = 32
+
+HELD_OUT = {
+    scenario["text"]
+    for path in (Path(__file__).parents[1] / "data").glob("mini*.yaml")
+    for scenario in yaml.safe_load(path.read_text())
+}
+# Half uniform, so that rare letters are learnt, and half leaning to the common ones.
+LETTERS = string.ascii_uppercase + "EEEETTTAAAOOOIINNSSRRHLDCU"
+
+
+def random_word(rng: random.Random) -> str:
+    """A string of capitals. No dictionary is used, so spelling cannot be memorised."""
+    letters = rng.choices(LETTERS, k=rng.choices(range(1, 9), [1, 2, 8, 12, 14, 14, 14, 14])[0])
+    if len(letters) > 2 and rng.random() < 0.2:
+        double = rng.randrange(1, len(letters))
+        letters[double] = letters[double - 1]
+    word = "".join(letters)
+    return random_word(rng) if word in HELD_OUT else word
+
+
+def describe(colour: str, carrier: str, background: str, rng: random.Random) -> str:
+    """A scene as a person might type it."""
+    article = rng.choices(["a ", "A ", "the ", ""], [17, 1, 1, 1])[0]
+    carrier = carrier.replace("t-shirt", rng.choices(["t-shirt", "T-shirt"], [3, 1])[0])
+    setting = f" on a {background} background" if rng.random() < 0.4 else ""
+    return f"{article}{colour} {carrier}{setting}"
+
+
+def known_words() -> list[str]:
+    template = edit_prompt("a A on background T-shirt", "", "").replace('""', "").replace(",", "")
+    return sorted(set(" ".join([template, *COLOURS, *CARRIERS, *OBJECTS]).split()))
+
+
+def t5_tokenizer() -> T5Tokenizer:
+    """Whole words, and a token for each capital. The first four ids are those of the real T5."""
+    pieces = ["<pad>", "</s>", "<unk>", "▁", '▁"', '"', '",', *string.ascii_uppercase]
+    pieces += [f"▁{word}" for word in known_words()]
+    vocab = [(piece, -1.0) for piece in pieces]
+    return T5Tokenizer(vocab=vocab, extra_ids=0, model_max_length=TEXT_TOKENS)
+
+
+def clip_tokenizer() -> CLIPTokenizer:
+    corpus = [*known_words(), *string.ascii_uppercase, '" ",']
+    untrained = CLIPTokenizer(model_max_length=48)
+    return untrained.train_new_from_iterator(corpus, 512, show_progress=False)
