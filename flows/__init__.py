@@ -1,0 +1,5 @@
+"""The Prefect flows behind `occtext run`, the DVC stages and the deployments. Installed as `occtext_flows`."""
+
+from occtext.environment import keep_private
+
+keep_private()

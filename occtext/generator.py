@@ -16,6 +16,7 @@ from .device import check_fp8, choose_device, memory_budget, now, should_compile
 from .engine.attention import Watch
 from .engine.autoencoder import Autoencoder, Grid, unpack
 from .engine.glyph import GlyphPrior
+from .engine.mask import unit_range
 from .engine.offload import streamed
 from .engine.sampler import Result, Sampler, finite
 from .engine.schedule import Schedule
@@ -23,7 +24,7 @@ from .engine.threads import one_thread
 from .engine.transformer import Conditioning, Transformer
 from .loading import load_flux
 from .prompts import Locator
-from .settings import FluxSettings, GlyphSettings
+from .settings import FluxSettings, GlyphSettings, Polarity
 from .spec import Box, Recipe, Rendering, Runtime, Sample, Scenario, digest
 from .variants import VARIANTS
 
@@ -129,6 +130,14 @@ class Generator:
     def prior(self, sample: Sample) -> GlyphPrior | None:
         scenario, settings, font = sample.scenario, sample.recipe.settings, sample.recipe.font
         return self.glyphs(scenario.text, scenario.region, settings.size, font, settings.glyph) if font else None
+
+    @torch.inference_mode()
+    def prior_picture(self, sample: Sample, polarity: Polarity | None) -> np.ndarray | None:
+        """The size of the injected prior at each latent pixel, in [0, 1]."""
+        glyphs = self.prior(sample)
+        if not glyphs or not polarity:
+            return None
+        return unit_range(unpack(glyphs.push(polarity), glyphs.grid).float().norm(dim=0).cpu().numpy())
 
     def _glyphs(self, text: str, region: Box, size: tuple[int, int], font: bytes, glyph: GlyphSettings) -> GlyphPrior:
         ink = torch.from_numpy(np.asarray(raster.rasterise(text, region, size, font)) > 0)

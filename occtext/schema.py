@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 import yaml
 
 from .errors import InputError, unknown
+from .spec import MAX_SAMPLES, MAX_SEED
 
 T = TypeVar("T")
 Tree = dict[str, Any]
@@ -141,3 +142,17 @@ def load_yaml(text: str, source: object) -> Any:
         return yaml.safe_load(text)
     except yaml.YAMLError as error:
         raise InputError(f"{source} is not valid YAML: {error}") from None
+
+
+def parse_seeds(value: Any) -> tuple[int, ...]:
+    """`3`, `0-7`, `0-3,10`, or a list of those."""
+    seeds: list[int] = []
+    for part in map(str, value) if isinstance(value, list | tuple) else str(value).split(","):
+        match = re.fullmatch(r"\s*(\d{1,19})\s*(?:-\s*(\d{1,19})\s*)?", part)
+        first, last = (int(match[1]), int(match[2] or match[1])) if match else (1, 0)
+        if not first <= last <= MAX_SEED:
+            raise InputError(f"seeds must be written as 3, 0-7 or 0-3,10, not {value!r}")
+        if len(seeds) + last - first >= MAX_SAMPLES:
+            raise InputError(f"there are more seeds than the limit of {MAX_SAMPLES} samples")
+        seeds += range(first, last + 1)
+    return tuple(dict.fromkeys(seeds))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 ASSETS = Path(__file__).with_name("assets")
+MAX_SAMPLES = 1_000_000
 MAX_SEED = 2**63 - 1
 
 Box = tuple[float, float, float, float]

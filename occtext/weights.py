@@ -12,6 +12,7 @@ from .spec import ASSETS, Weights, digest
 
 BUNDLED = {"mini": ASSETS / "mini-flux"}
 SETTINGS_FILE = "occtext.yaml"
+SUPPLIED_APART = {"text_encoder_4"}  # HiDream lists its Llama, which is another repository
 
 
 def local_path(source: str) -> Path | None:
@@ -114,3 +115,21 @@ def not_cached(repository: str, files: str) -> SetupError:
         f"{repository} is not in the cache ({files}): run `occtext check --fetch` where the hub can be reached, "
         "and copy HF_HOME if that is another machine; or name a local folder"
     )
+
+
+def fetch_pipeline(weights: Weights, download: bool = True) -> None:
+    """A diffusers pipeline's parts, without the single-file copies and other formats kept beside them."""
+    index = small_file(weights, "model_index.json")
+    if local_path(weights.source) or not index:
+        return
+    if download:
+        from diffusers import DiffusionPipeline
+
+        with hub_errors(weights.source, "its weights"):
+            DiffusionPipeline.download(weights.source, revision=weights.revision)
+    parts = [name for name, kind in json.loads(index.read_text()).items() if isinstance(kind, list) and kind[0]]
+    models = [name for name in parts if not name.startswith(("tokenizer", "scheduler", "feature_extractor"))]
+    expected = [name for name in models if name not in SUPPLIED_APART]
+    patterns = [f"{name}/*.{kind}" for name in expected for kind in ("json", "safetensors")]
+    if missing := missing_files(index.parent, patterns):
+        raise not_cached(weights.source, ", ".join(missing))

@@ -1,6 +1,6 @@
 """f_θ of Eq. 4, with K/V and attention maps as plain arguments and results."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
@@ -58,6 +58,7 @@ class Transformer:
         self.blocks += map(SingleBlock, stock.single_transformer_blocks)
         self.block_bytes = [size_of(block) // (stock.dtype.itemsize if fp8 else 1) for block in self.blocks]
         self.fp8, self.resident, self.passes = fp8, -1, 0
+        self.on_pass: Callable[[], object] = lambda: None
 
     def place(self, resident: int) -> None:
         """Keep this many blocks on the device. The others visit it during each pass."""
@@ -90,6 +91,7 @@ class Transformer:
     ) -> Pass:
         """`keep` names the layers whose K/V to return, and `replace` gives another pass's K/V and the mask M."""
         self.passes += 1
+        self.on_pass()
         n, (*modulations, (scale, shift)) = len(prompt.text), prompt.modulation[step]
         x = torch.cat([prompt.text, self.embed_image(latents)])
         kept, attention = {}, x.new_zeros(len(x), dtype=torch.float32)

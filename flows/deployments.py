@@ -1,0 +1,68 @@
+"""The flows that `prefect deployment run` starts, with typed parameters."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from prefect import flow, serve
+
+from occtext.errors import OcctextError
+from occtext.evaluation.tables import ABLATION
+from occtext.experiment import overrides, read_experiment
+from occtext.external import external_plan, take_in
+from occtext.job import STAGES, Job
+from occtext.plan import Plan
+from occtext.report import printed
+from occtext.results import Results
+
+from .stages import run_stages
+
+
+@flow(name="occtext", log_prints=True)
+def experiment(
+    profile: str | None = None,
+    scenarios: str | None = None,
+    methods: list[str] | None = None,
+    seeds: str | int | list[int] | None = None,
+    settings: dict[str, Any] | None = None,
+    out: str = "results",
+) -> None:
+    """Generate what is missing, score it and report. Parameters left empty come from params.yaml."""
+    chosen = overrides(settings or {}, profile=profile, scenarios=scenarios, methods=methods, seeds=seeds)
+    job = Job(Plan.of(read_experiment(chosen)), Path(out))
+    with job.running():
+        finish(job, STAGES)
+
+
+@flow(name="occtext-score", log_prints=True)
+def score(
+    images: str,
+    scenarios: str,
+    profile: str | None = None,
+    settings: dict[str, Any] | None = None,
+    out: str = "scores",
+) -> None:
+    """Score another system's pictures, laid out as IMAGES/<method>/<scenario id>/<seed>.png."""
+    chosen = overrides(settings or {}, profile=profile, scenarios=scenarios)
+    job = Job(external_plan(Path(images), read_experiment(chosen)), Path(out))
+    with job.running():
+        take_in(Path(images), job.plan, job.store)
+        finish(job, ["evaluate", "report"])
+
+
+def finish(job: Job, stages: Sequence[str]) -> None:
+    run_stages(job, stages)
+    results = Results(job.plan, job.store)
+    print(printed(results))
+    if results.failed:
+        raise OcctextError(f"{len(results.failed)} samples have no score")
+
+
+def serve_deployments() -> None:
+    """One run at a time, since each takes all the GPUs."""
+    deployments: list[Any] = [
+        experiment.to_deployment("experiment"),
+        experiment.to_deployment("ablation", parameters={"methods": ["flux", *ABLATION]}),
+        score.to_deployment("score"),
+    ]
+    serve(*deployments, limit=1, query_seconds=2, print_starting_message=False)

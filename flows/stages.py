@@ -1,0 +1,97 @@
+"""The four stages, each a flow."""
+
+import socket
+import time
+from collections.abc import Sequence
+from functools import partial
+from threading import Lock
+
+from prefect import flow, tags, task
+from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.futures import as_completed
+from prefect.task_runners import ThreadPoolTaskRunner
+from tqdm import tqdm
+
+from occtext.evaluation.tables import overview, sources
+from occtext.job import Job, Work
+from occtext.spec import digest
+
+from .recovery import close_abandoned
+
+PROGRESS_SECONDS = 5
+
+
+class Handle:
+    """Keeps Prefect from walking and storing a plan of thousands of samples as a flow's parameter."""
+
+    __slots__ = ("job",)
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+
+# The store alone knows what is done, so Prefect caches and keeps nothing.
+stage = partial(flow, validate_parameters=False, persist_result=False)
+
+
+@stage(name="occtext-scenarios")
+def scenarios(handle: Handle) -> None:
+    handle.job.write_inputs()
+
+
+@stage(name="occtext-generate")
+def generate(handle: Handle) -> None:
+    fan_out(handle.job, handle.job.generation(), "generate")
+
+
+@stage(name="occtext-evaluate")
+def evaluate(handle: Handle) -> None:
+    fan_out(handle.job, handle.job.evaluation(), "evaluate")
+
+
+@stage(name="occtext-report")
+def report(handle: Handle) -> None:
+    summaries = handle.job.report().summaries
+    tables = f"{overview(summaries).markdown()}\n\n{sources(summaries).markdown()}"
+    create_markdown_artifact(tables, key="occtext-results")
+
+
+FLOWS = {"scenarios": scenarios, "generate": generate, "evaluate": evaluate, "report": report}
+
+
+def run_stages(job: Job, names: Sequence[str]) -> None:
+    folder = f"folder:{digest(socket.gethostname(), str(job.store.root.resolve()))}"
+    close_abandoned(folder)
+    with tags(folder):
+        for name in names:
+            FLOWS[name](Handle(job))
+
+
+def fan_out(job: Job, work: list[Work], title: str) -> None:
+    """A task for each piece of work, as many at once as there are actors."""
+    if not work:
+        return
+    artifact, shown, lock = create_progress_artifact(0.0, description=title), time.monotonic(), Lock()
+    bar = tqdm(desc=title, total=sum(piece.size for piece in work), unit="image", mininterval=1, smoothing=0.05)
+
+    def advance() -> None:
+        with lock:
+            bar.update()
+
+    @task(name=title, task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False)
+    def shard(index: int, name: str) -> None:
+        work[index].run(advance)
+
+    with bar, ThreadPoolTaskRunner(max_workers=job.pool.size) as runner:
+        try:
+            futures = [runner.submit(shard, {"index": index, "name": piece.name}) for index, piece in enumerate(work)]
+            for future in as_completed(futures):
+                future.result()
+                if time.monotonic() - shown > PROGRESS_SECONDS:
+                    update_progress_artifact(artifact, 100 * bar.n / bar.total)
+                    shown = time.monotonic()
+        except BaseException:
+            job.pool.close()  # frees the actors, and with them the threads that the runner waits for
+            raise
+    update_progress_artifact(artifact, 100.0)

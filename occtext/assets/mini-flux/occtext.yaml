@@ -1,0 +1,24 @@
+# Chosen on data/mini-tuning.yaml.
+settings:
+  precision: fp32
+  size: [256, 256]
+  text_tokens: 32
+  guidance: 1.5
+  sites: [1, 3, 4]
+  mask:
+    text_layers: [3, 4, 6]
+    object_layers: [3, 4, 7, 8]
+    object_direction: image-to-text
+    band_blur: 0.06
+    threshold: 0.4
+    min_area: 0.01
+    dilation: 0.06
+
+knows:
+  text: "[A-Z]{1,8}"
+  summary: >-
+    It writes one word of up to 8 capitals, A to Z.
+    Its scenes are "a COLOUR CARRIER", with or without "on a COLOUR background".
+    Colours: white, yellow, pink, mint, sky, navy, red, green.
+    Carriers: poster, t-shirt, airship, wall.
+    Occluders: umbrella, sports ball, clock, teddy bear, kite, cup.

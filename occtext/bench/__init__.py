@@ -1,0 +1,1 @@
+"""Speed and memory at full size, with random weights, against the paper read literally."""

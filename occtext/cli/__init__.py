@@ -1,0 +1,29 @@
+"""The `occtext` command. Each subcommand imports what it needs only once it is chosen."""
+
+import sys
+from collections.abc import Sequence
+from pkgutil import resolve_name
+
+from ..environment import keep_private
+from ..errors import OcctextError
+from .parser import build_parser
+
+PIPELINE_PACKAGES = {"ray", "prefect", "mlflow", "rapidfuzz", "tabulate", "jinja2", "rapidocr", "easyocr"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    keep_private()
+    try:
+        return resolve_name(f"occtext.cli.{arguments.handler}")(arguments) or 0
+    except (OcctextError, OSError) as error:
+        print(f"occtext: {error}", file=sys.stderr)
+        return 2
+    except ModuleNotFoundError as error:
+        if error.name not in PIPELINE_PACKAGES:
+            raise
+        print(f"occtext: this needs {error.name}: install occtext with its `pipeline` extra", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("occtext: stopped; finished pictures are kept", file=sys.stderr)
+        return 130

@@ -1,0 +1,80 @@
+"""Every command and option."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="occtext", description="Pictures in which an object stands in front of lettering.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, handler: str, summary: str) -> Any:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(handler=handler)
+        return sub.add_argument
+
+    add = command("render", "render:render", "make one picture")
+    add("--text", help="the lettering; \\n starts a new line")
+    add("--scene", help='what bears the lettering, as "a red poster"')
+    add("--occluder", help="the object in front of it")
+    add("-o", "--out", type=Path, default=Path("out.png"), help="default: %(default)s")
+    add("--model", help="mini, a hub id or a folder (default: FLUX.1-dev)")
+    add("--method", help="default: dual-stream")
+    add("--seed", "--seeds", dest="seeds", help="a number, or several as 0-7 for a contact sheet (default: 0)")
+    add("--size", metavar="WxH")
+    add("--region", metavar="x0,y0,x1,y1", help="where the lettering goes, as fractions")
+    add("--font", help="a font file for the glyph prior")
+    add("--mask", type=Path, help="your own mask: white is where the occluder may appear")
+    add("--from", dest="source", type=Path, metavar="PNG", help="start from the settings stored in this picture")
+    add("--base", action="store_true", help="also save the picture without the occluder")
+    add("--explain", action="store_true", help="also save a figure of the method's steps")
+    add("--force", action="store_true", help="overwrite existing files")
+    add_settings(add)
+
+    add = command("run", "run:run", "generate, score and report an experiment")
+    add_experiment(add)
+    add("--dry-run", action="store_true", help="list each method with its number of images")
+
+    add = command("stage", "run:stage", "one stage of `run`, as DVC calls it")
+    add("name", choices=["scenarios", "generate", "evaluate", "report"])
+    add_experiment(add)
+
+    add = command("score", "run:score", "score pictures from any other system")
+    add("images", type=Path, metavar="IMAGES", help="holds <method>/<scenario id>/<seed>.png")
+    add("--scenarios", required=True, metavar="FILE")
+    add("--profile", help="whose judges to use")
+    add("--out", type=Path, default=Path("scores"), metavar="DIR", help="default: %(default)s")
+    add_settings(add)
+
+    add = command("check", "check:check", "say whether an experiment can run here, before any GPU time is spent")
+    add_experiment(add)
+    add("--fetch", action="store_true", help="download the weights that are not cached")
+
+    add = command("init", "project:init", "write params.yaml, dvc.yaml and the scenarios into a folder")
+    add("folder", type=Path, nargs="?", default=Path())
+
+    add = command("serve", "servers:serve", "serve the Prefect deployments, with a Prefect server on loopback")
+    add("--port", type=int, default=4200)
+
+    add = command("ui", "servers:ui", "open MLflow on the comparison")
+    add("--port", type=int, default=5000)
+    add("--no-browser", action="store_true")
+
+    add = command("bench", "bench:bench", "time the literal method and ours at full size, with random weights")
+    add("--json", type=Path, metavar="FILE")
+    add("--tiny", action="store_true", help="a narrow model, only to see that the benchmark runs")
+    return parser
+
+
+def add_settings(add: Any) -> None:
+    add("--set", action="append", default=[], metavar="key=value", help="any setting, as glyph.strength=0.2")
+
+
+def add_experiment(add: Any) -> None:
+    add("--profile", help="a profile of params.yaml, such as mini or paper")
+    add("--scenarios", metavar="FILE", help="YAML or CSV")
+    add("--methods", metavar="a,b")
+    add("--seeds", metavar="0-7")
+    add("--out", type=Path, default=Path("results"), metavar="DIR", help="default: %(default)s")
+    add_settings(add)

@@ -1,0 +1,103 @@
+"""An experiment's settings: a profile of params.yaml, under that file's top-level keys, under the caller's."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from .checkpoint import FLUX_KEYS
+from .errors import InputError, unknown
+from .methods import METHODS
+from .schema import Between, Tree, build, flatten, load_yaml, merge, parse_seeds, read_text
+from .spec import ASSETS, Runtime
+
+TEMPLATE = ASSETS / "project"
+MAX_SWEEP = 1_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cluster:
+    address: str | None = None
+    """An existing Ray cluster. By default one is started on loopback."""
+    actors: Annotated[int, Between(1, 4096)] | None = None
+    """By default one for each GPU; without GPUs, one for each CPU, up to 8."""
+    shard_seeds: Annotated[int, Between(1, 1024)] = 8
+    attempts: Annotated[int, Between(1, 10)] = 2
+    """How often a sample may be tried alone after its actor crashed or hung."""
+    timeout: Annotated[float, Between(1, 1e6)] = 1800.0
+    """Seconds without a finished sample, loading included, after which an actor counts as hung."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    profile: str
+    scenarios: str
+    methods: tuple[str, ...]
+    seeds: Any
+    reader: Any
+    detector: Any
+    compare_to: str = "flux"
+    published: bool = False
+    """Whether the paper's figures stand beside the results."""
+    sweep: Any = None
+    runtime: Runtime = Runtime()
+    cluster: Cluster = Cluster()
+    options: Any = field(default_factory=dict)
+    """All other keys: FLUX's settings, and a section for each other method."""
+
+    def sweep_points(self) -> list[Tree]:
+        """Each combination of a mapping's lists; a list of such mappings is swept in turn."""
+        grids = self.sweep if isinstance(self.sweep, list) else [self.sweep or {}]
+        points: list[Tree] = []
+        for grid in grids:
+            axes = flatten(grid) if isinstance(grid, Mapping) else {"": None}
+            if not all(isinstance(values, list) and values for values in axes.values()):
+                raise InputError("sweep must give a list of values for each setting, as {glyph.strength: [0.1, 0.3]}")
+            check_keys(merge(dict.fromkeys(axes)), option_keys(self.methods) | {"detector"})
+            combinations = itertools.islice(itertools.product(*axes.values()), MAX_SWEEP + 1)
+            points += [dict(zip(axes, values, strict=True)) for values in combinations]
+        if len(points) > MAX_SWEEP:
+            raise InputError(f"the sweep has more than the limit of {MAX_SWEEP} points")
+        return points
+
+
+OWN_KEYS = {f.name for f in fields(Experiment)} - {"options"}
+
+
+def read_experiment(chosen: Mapping[str, Any], params: Path | None = None) -> Experiment:
+    """Without a params.yaml here, the one that `occtext init` writes applies."""
+    params = params or next(path for path in (Path("params.yaml"), TEMPLATE / "params.yaml") if path.exists())
+    top = load_yaml(read_text(params), params)
+    if not isinstance(top, dict) or not isinstance(top.get("profiles"), dict):
+        raise InputError(f"{params} has no profiles: `occtext init` in an empty folder writes an example")
+    profiles = top.pop("profiles")
+    name = str(chosen.get("profile") or top.get("profile"))
+    if name not in profiles:
+        raise unknown("profile", name, profiles)
+    tree = merge(profiles[name], top, chosen, {"profile": name})
+    for key in ("scenarios", "methods", "seeds", "reader", "detector"):
+        if tree.get(key) in (None, "", []):
+            raise InputError(f"{key} is not set, in the profile {name} or elsewhere")
+    if "scenarios" not in chosen:
+        tree["scenarios"] = params.parent / str(tree["scenarios"])
+    own = {key: tree.pop(key) for key in OWN_KEYS & tree.keys()}
+    experiment = build(Experiment, own | {"seeds": parse_seeds(own["seeds"]), "options": tree})
+    check_keys(tree, option_keys(experiment.methods) | OWN_KEYS)
+    return experiment
+
+
+def option_keys(methods: tuple[str, ...]) -> set[str]:
+    sections = {name.rpartition(":")[2] for name in (*METHODS.paths, *methods)}
+    return FLUX_KEYS | {name for name in sections if METHODS.paths.get(name) != METHODS.paths["flux"]}
+
+
+def check_keys(tree: Tree, known: set[str]) -> None:
+    for key in tree:
+        if key not in known:
+            raise unknown("setting", key, known)
+
+
+def overrides(settings: Mapping[str, Any], **named: Any) -> Tree:
+    """Free-form settings, under those of the named ones that were given."""
+    return merge(settings, {name: value for name, value in named.items() if value is not None})

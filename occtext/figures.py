@@ -1,0 +1,46 @@
+"""Labelled rows of pictures."""
+
+import io
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from .raster import read_font
+from .spec import Rendering
+
+PANEL_WIDTH, CAPTION_HEIGHT, GAP = 256, 28, 6
+
+
+def sheet(panels: Mapping[str, Image.Image], columns: int, width: int = PANEL_WIDTH) -> Image.Image:
+    """The last panel gives the shape of all."""
+    *_, last = panels.values()
+    size = (width, round(width * last.height / last.width))
+    pitch = (size[0] + GAP, size[1] + CAPTION_HEIGHT)
+    figure = Image.new("RGB", (columns * pitch[0] - GAP, math.ceil(len(panels) / columns) * pitch[1]), "white")
+    font = ImageFont.truetype(io.BytesIO(read_font(None)), 14)
+    for index, (caption, panel) in enumerate(panels.items()):
+        x, y = index % columns * pitch[0], index // columns * pitch[1]
+        resampling = Image.Resampling.NEAREST if panel.width < width else Image.Resampling.LANCZOS
+        figure.paste(panel.resize(size, resampling), (x, y))
+        ImageDraw.Draw(figure).text((x + width / 2, y + size[1] + 6), caption, "#333", font, anchor="mt")
+    return figure
+
+
+def grey(values: np.ndarray) -> Image.Image:
+    return Image.fromarray((255 * values.astype(float)).round().astype(np.uint8))
+
+
+def heat(values: np.ndarray) -> Image.Image:
+    return ImageOps.colorize(grey(values), black="#0b0724", mid="#c23b55", white="#fdf3a6")
+
+
+def explanation(prior: np.ndarray | None, rendering: Rendering, base: Image.Image) -> Image.Image:
+    captions = {"text": "text map", "band": "band", "object": "object map", "mask": "mask"}
+    if rendering.details.get("fallback"):
+        captions["mask"] = "mask (fallback)"
+    panels = {} if prior is None else {"glyph prior": heat(prior)}
+    panels |= {captions[name]: heat(values) for name, values in rendering.maps.items()}
+    panels |= {"base picture": base, "result": rendering.image}
+    return sheet(panels, columns=len(panels))

@@ -1,0 +1,139 @@
+"""A plan and its folder: what each stage has left to do, and the doing of it. The flows only arrange these."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain
+from pathlib import Path
+
+from . import shards, tracking
+from .actors import Lost, Pool, connected
+from .files import write_atomically
+from .methods import method_named
+from .plan import Plan
+from .report import write_report
+from .results import Results, finding_names
+from .scenarios import write_scenarios
+from .shards import Order, Viewing
+from .spec import Sample
+from .store import Outcome, Store
+
+STAGES = ("scenarios", "generate", "evaluate", "report")
+VIEWINGS_PER_TASK = 16
+
+Advance = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Work:
+    """One task: `run` calls its argument after each of `size` items is stored."""
+
+    name: str
+    size: int
+    run: Callable[[Advance], None]
+
+
+class Job:
+    def __init__(self, plan: Plan, out: Path) -> None:
+        self.plan, self.store, self.resources = plan, Store(out), ExitStack()
+        self.judges = plan.judges  # a judge that cannot serve is found now, not after the GPU hours
+
+    def __repr__(self) -> str:
+        return f"Job({self.plan.experiment.profile}, {self.store.root})"
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with self.store.locked(), self.resources:
+            yield
+
+    @cached_property
+    def pool(self) -> Pool:
+        experiment = self.plan.experiment
+        ray = self.resources.enter_context(connected(experiment.cluster))
+        pool = Pool(ray, experiment.cluster, experiment.runtime, len(self.plan.scenarios) * len(experiment.seeds))
+        self.resources.callback(pool.close)
+        return pool
+
+    def has_work(self, stage: str) -> bool:
+        checks: dict[str, Callable[[], object]] = {
+            "scenarios": self.stale_inputs,
+            "generate": self.missing,
+            "evaluate": self.unjudged,
+            "report": lambda: not tracking.is_tracked(Results(self.plan, self.store)),
+        }
+        return bool(checks[stage]())
+
+    def stale_inputs(self) -> dict[Path, str]:
+        """DVC cannot see a font or a model change. These files can, so the later stages depend on them."""
+        plan, judges = self.plan, self.judges
+        recipes = {arm.label: arm.recipe.describe() for arm in plan.arms}
+        files = {
+            "scenarios.yaml": write_scenarios(plan.scenarios),
+            "recipes.json": json.dumps({"seeds": plan.experiment.seeds, "methods": recipes}, indent=1),
+            "judges.json": json.dumps({seat.title: seat.key for seat in (judges.reader, judges.detector)}, indent=1),
+        }
+        paths = {self.store.root / "plan" / name: text for name, text in files.items()}
+        return {path: text for path, text in paths.items() if not path.exists() or path.read_bytes() != text.encode()}
+
+    def write_inputs(self) -> None:
+        for path, text in self.stale_inputs().items():
+            write_atomically(path, text)
+
+    def missing(self) -> list[Sample]:
+        return shards.missing_samples(self.plan, self.store)
+
+    def generation(self) -> list[Work]:
+        if not (missing := self.missing()):
+            return []
+        size = self.pool.size
+        for sample in {(s.method, s.recipe.weights): s for s in missing}.values():
+            method_named(sample.method).fetch(sample.recipe)  # once, rather than once for each actor
+        cut = shards.cut(self.plan, missing, size)
+        return [Work(f"generate {shard[0].sample}", len(shard), partial(self.generate, shard)) for shard in cut]
+
+    def generate(self, shard: list[Order], advance: Advance) -> None:
+        for order, outcome in self.pool.stream(lambda actor, orders: actor.generate.remote(orders), shard):
+            lost = isinstance(outcome, Lost)
+            self.store.save(order.sample, Outcome(outcome.status, {"error": outcome.error}) if lost else outcome)
+            advance()
+
+    def unjudged(self) -> dict[str, dict[str, Sample]]:
+        """For each judge, the findings that are lacking, and a sample whose picture each is about."""
+        lacking: dict[str, dict[str, Sample]] = defaultdict(dict)
+        for sample in chain.from_iterable(map(self.plan.samples, self.plan.arms)):
+            if (record := self.store.record(sample))["status"] == "ok":
+                for seat, name in finding_names(self.store, self.judges, sample, record).items():
+                    if (self.store.read(name) or {}).get("status") != "ok":
+                        lacking[seat][name] = sample
+        return lacking
+
+    def evaluation(self) -> list[Work]:
+        work = []
+        for seat, lacking in self.unjudged().items():
+            getattr(self.judges, seat).judge.fetch()
+            items = sorted(lacking.items(), key=lambda item: item[1].scenario.occluder)
+            for start in range(0, len(items), VIEWINGS_PER_TASK):
+                batch = items[start : start + VIEWINGS_PER_TASK]
+                work.append(Work(f"{seat} {start + 1}-{start + len(batch)}", len(batch), partial(self.judge, seat, batch)))
+        return work
+
+    def judge(self, seat: str, batch: list[tuple[str, Sample]], advance: Advance) -> None:
+        viewings = []
+        for name, sample in batch:
+            if content := self.store.picture(sample):
+                viewings.append((name, Viewing(content, sample.scenario.occluder)))
+        for (name, _), found in self.pool.stream(
+            lambda actor, items: actor.judge.remote(self.judges, [viewing for _, viewing in items], seat), viewings
+        ):
+            self.store.save_finding(name, vars(found) if isinstance(found, Lost) else found)
+            advance()
+
+    def report(self) -> Results:
+        results = Results(self.plan, self.store)
+        write_report(results)
+        if not tracking.is_tracked(results):
+            tracking.track(results)
+        return results

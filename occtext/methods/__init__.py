@@ -1,0 +1,25 @@
+"""Every way of making a picture from a scenario. Looking one up imports no torch."""
+
+from functools import cache
+
+from ..plugins import Table
+from ..variants import VARIANTS
+from .protocol import Method, PipelineMethod, PipelineSettings
+
+__all__ = ["METHODS", "Method", "PipelineMethod", "PipelineSettings", "method_named"]
+
+METHODS = Table(
+    "method",
+    {
+        **dict.fromkeys(VARIANTS, "occtext.methods.flux:FluxMethod"),
+        "sdxl": "occtext.methods.baselines:Sdxl",
+        "hidream": "occtext.methods.baselines:HiDream",
+        "qwen-image": "occtext.methods.baselines:QwenImage",
+        "larender-gligen": "occtext.methods.baselines:LaRenderGligen",
+    },
+)
+
+
+@cache
+def method_named(name: str) -> Method:
+    return METHODS[name](name)

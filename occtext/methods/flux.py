@@ -1,0 +1,47 @@
+"""The dual-stream method and its ablations, as methods."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from ..checkpoint import Checkpoint
+from ..memory import least_bytes
+from ..spec import Recipe, Rendering, Runtime, Sample, Scenario, Weights
+from ..variants import VARIANTS
+from ..weights import fetch_pipeline
+
+
+@lru_cache(maxsize=8)
+def checkpoint_of(weights: tuple[Weights, ...], source: str) -> Checkpoint:
+    """Keeps the tokenizer between scenarios. Equal weights in another folder may have other notes, hence `source`."""
+    return Checkpoint(weights)
+
+
+class FluxMethod:
+    section = None
+
+    def __init__(self, name: str) -> None:
+        self.variant = VARIANTS[name]
+        self.has_occluder = self.variant.has_occluder
+
+    def recipe(self, options: Mapping[str, Any]) -> Recipe:
+        checkpoint = Checkpoint.find(options)
+        return self.variant.recipe(checkpoint.weights, checkpoint.settings(options), checkpoint.blocks)
+
+    def check(self, scenario: Scenario, recipe: Recipe) -> None:
+        self.variant.check(scenario, recipe, checkpoint_of(recipe.weights, recipe.weights[0].source))
+
+    def fetch(self, recipe: Recipe, download: bool = True) -> None:
+        fetch_pipeline(recipe.weights[0], download)
+
+    def least_memory(self, recipe: Recipe) -> float:
+        checkpoint = Checkpoint(recipe.weights)
+        return least_bytes(recipe.settings, checkpoint.config("transformer"), checkpoint.config("vae"))
+
+    def load(self, recipe: Recipe, runtime: Runtime) -> Any:
+        from ..generator import Generator
+
+        return Generator.load(recipe, runtime)
+
+    def render(self, model: Any, sample: Sample, share: bool) -> Rendering:
+        return model.render(sample, share)

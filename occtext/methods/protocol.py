@@ -1,0 +1,101 @@
+"""What a method is, and the base class for one that wraps a stock diffusers pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Protocol
+
+from ..errors import InputError
+from ..schema import build
+from ..settings import FluxSettings, Side, Steps, Weight
+from ..spec import Recipe, Rendering, Runtime, Sample, Scenario
+from ..weights import fetch_pipeline, pin
+
+
+class Method(Protocol):
+    """Made from its name. Only `load` and `render` may import torch or touch a GPU."""
+
+    has_occluder: bool
+    section: str | None
+    """The key under which its settings stand; None is the top level. Methods of one section share a loaded model."""
+
+    def recipe(self, options: Mapping[str, Any]) -> Recipe: ...
+
+    def check(self, scenario: Scenario, recipe: Recipe) -> None:
+        """Raise `InputError` for a scenario that cannot be drawn."""
+
+    def fetch(self, recipe: Recipe, download: bool = True) -> None:
+        """Put the weights in the cache, or with `download=False` raise `SetupError` if they are not there."""
+
+    def least_memory(self, recipe: Recipe) -> float:
+        """The bytes of GPU memory below which `load` refuses."""
+
+    def load(self, recipe: Recipe, runtime: Runtime) -> Any: ...
+
+    def render(self, model: Any, sample: Sample, share: bool) -> Rendering:
+        """With `share`, it may reuse the work of the samples before."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PipelineSettings:
+    model: str = field(default="", compare=False)
+    revision: str | None = field(default=None, compare=False)
+    precision: Literal["bf16", "fp16", "fp32"] = "bf16"
+    size: tuple[Side, Side] = FluxSettings.size
+    steps: Steps = 50
+    guidance: Weight = 5.0
+
+
+class PipelineMethod:
+    """Gives the edit prompt to a text-to-image pipeline. Subclasses state `defaults`, and override what differs."""
+
+    version = 1
+    has_occluder = True
+    settings: ClassVar[type[PipelineSettings]] = PipelineSettings
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    reads: ClassVar[tuple[str, ...]] = ("edit_prompt",)
+    working_gb = 4.0
+    """What a 1024² picture needs beside the weights."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.section: str | None = name.rpartition(":")[2]
+
+    def recipe(self, options: Mapping[str, Any]) -> Recipe:
+        settings = build(self.settings, {**self.defaults, **options}, f"{self.section}.")
+        if any(side % 16 for side in settings.size):
+            raise InputError(f"{self.section}.size must be in multiples of 16")
+        weights = (pin(settings.model, settings.revision),)
+        return Recipe(
+            version=self.version, weights=weights, precision=settings.precision, settings=settings, reads=self.reads
+        )
+
+    def check(self, scenario: Scenario, recipe: Recipe) -> None:
+        """A stock pipeline takes any prompt."""
+
+    def fetch(self, recipe: Recipe, download: bool = True) -> None:
+        fetch_pipeline(recipe.weights[0], download)
+
+    def least_memory(self, recipe: Recipe) -> float:
+        width, height = recipe.settings.size
+        return self.working_gb * 1e9 * width * height / 1024**2 * (2 if recipe.precision == "fp32" else 1)
+
+    def pipeline(self, recipe: Recipe) -> Any:
+        """The stock pipeline, in host memory."""
+        from diffusers import DiffusionPipeline
+
+        from ..loading import load_pipeline
+
+        return load_pipeline(DiffusionPipeline, recipe.weights[0], recipe.precision)
+
+    def arguments(self, pipeline: Any, sample: Sample) -> dict[str, Any]:
+        return {"prompt": sample.scenario.edit_prompt, "guidance_scale": sample.recipe.settings.guidance}
+
+    def load(self, recipe: Recipe, runtime: Runtime) -> Any:
+        from .stock import StockPipeline
+
+        return StockPipeline(lambda: self.pipeline(recipe), self.least_memory(recipe), runtime, self.name)
+
+    def render(self, model: Any, sample: Sample, share: bool) -> Rendering:
+        return model.render(sample, self.arguments(model.pipeline, sample))

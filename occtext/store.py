@@ -1,0 +1,113 @@
+"""A run's folder, and the one owner of "done": a sample's record, written atomically after its picture."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from .errors import SetupError
+from .files import write_atomically
+from .spec import Sample, digest
+
+FORMAT = 1
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What an actor sends back for a sample. Nodes share no disk, so it carries the bytes."""
+
+    status: str
+    facts: Record = field(default_factory=dict)
+    image: bytes = b""
+    maps: bytes = b""
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def stem(self, sample: Sample) -> str:
+        method = re.sub(r"[^\w-]", "_", sample.method)
+        return f"images/{method}/{sample.scenario.id}/{sample.seed}-{sample.key}"
+
+    def save(self, sample: Sample, outcome: Outcome) -> None:
+        stem = self.stem(sample)
+        record = {
+            "format": FORMAT,
+            "status": outcome.status,
+            "method": sample.method,
+            "scenario": asdict(sample.scenario),
+            "seed": sample.seed,
+            "sources": [weights.source for weights in sample.recipe.weights],
+            "recipe": sample.recipe.describe(),
+            **outcome.facts,
+        }
+        if outcome.maps:
+            record["maps"] = f"{stem}.maps.png"
+            write_atomically(self.root / record["maps"], outcome.maps)
+        if outcome.image:
+            record |= {"image": f"{stem}.png", "bytes": len(outcome.image), "sha256": sha256(outcome.image)}
+            write_atomically(self.root / record["image"], outcome.image)
+        write_atomically(self.root / f"{stem}.json", json.dumps(record, ensure_ascii=False))
+
+    def record(self, sample: Sample) -> Record:
+        """Its status is `ok` only if the picture is there and whole."""
+        stem = self.stem(sample)
+        record = self.read(f"{stem}.json") or {"status": "missing"}
+        if record["status"] != "ok":
+            return record
+        try:
+            whole = os.stat(f"{self.root}/{stem}.png").st_size == record["bytes"]
+        except FileNotFoundError:
+            return {"status": "missing"}
+        return record if whole else {"status": "damaged"}
+
+    def is_done(self, sample: Sample) -> bool:
+        return self.record(sample)["status"] == "ok"
+
+    def picture(self, sample: Sample) -> bytes | None:
+        """The PNG, if it is the one recorded. If not, the sample is marked to be made again."""
+        record = self.record(sample)
+        content = (self.root / record["image"]).read_bytes() if record["status"] == "ok" else None
+        if content and sha256(content) != record["sha256"]:
+            self.save(sample, Outcome("damaged"))
+            return None
+        return content
+
+    def finding_name(self, judge: str, image_hash: str, query: str) -> str:
+        return f"findings/{judge}/{digest(image_hash, query)}.json"
+
+    def save_finding(self, name: str, finding: Record) -> None:
+        write_atomically(self.root / name, json.dumps({"format": FORMAT, **finding}, ensure_ascii=False))
+
+    def read(self, name: str) -> Record | None:
+        try:
+            with open(f"{self.root}/{name}", "rb") as file:
+                record = json.load(file)
+        except (FileNotFoundError, ValueError):  # a record cut short by a power failure is no record
+            return None
+        if record["format"] > FORMAT:
+            raise SetupError(f"{self.root / name} was written by a newer occtext: upgrade to read it")
+        return record
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.root.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.root / ".lock").acquire(timeout=0)
+        except Timeout:
+            raise SetupError(f"another run is writing to {self.root}: wait for it, or choose another --out") from None
+        with lock:
+            yield
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
