@@ -3,6 +3,7 @@
 import logging
 import os
 import queue
+import secrets
 import sys
 import tempfile
 import threading
@@ -34,6 +35,10 @@ def ray_home() -> Iterator[Path]:
     parent = system if len(system) <= LONGEST_TEMP_PATH else "/tmp"
     with tempfile.TemporaryDirectory(prefix="occ", dir=parent, ignore_cleanup_errors=True) as folder:
         (Path(folder) / "ray_bootstrap_config.yaml").write_text("{}")
+        token = Path(folder) / ".ray/auth_token"  # Ray would make one too, but announces it on the terminal
+        token.parent.mkdir(0o700)
+        token.touch(0o600)
+        token.write_text(secrets.token_hex(32))
         yield Path(folder)
 
 
@@ -156,6 +161,7 @@ class Pool:
                     raise cause from None
                 if self.closed.is_set():
                     raise SetupError("the run was stopped") from None
+                print(f"\nan actor was lost, and is replaced: {str(cause or error).splitlines()[0]}", file=sys.stderr)
                 self.spawn()
                 self.retire(actor)
                 strikes += 1

@@ -1,5 +1,6 @@
 """Switches that keep every tool from calling home, set before any of them is imported."""
 
+import atexit
 import gc
 import os
 from collections.abc import Iterator
@@ -37,4 +38,5 @@ def importing() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        atexit.register(gc.unfreeze)  # or Triton reports its frozen objects as leaks
         gc.enable()

@@ -7,7 +7,7 @@ import torch
 import transformers
 
 from .spec import Weights
-from .weights import hub_errors, local_path, location
+from .weights import fetch_pipeline
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16}
 
@@ -17,23 +17,18 @@ def dtype_of(precision: str) -> torch.dtype:
 
 
 def load_pipeline(kind: Any, weights: Weights, precision: str, **parts: Any) -> Any:
-    if local_path(weights.source):  # bars are for downloads
-        diffusers.utils.logging.disable_progress_bar()
-        transformers.utils.logging.disable_progress_bar()
-    with hub_errors(weights.source, "its weights"):
-        pipeline = kind.from_pretrained(**location(weights), dtype=dtype_of(precision), **parts)
-    pipeline.set_progress_bar_config(disable=True)
-    return pipeline
+    folder = fetch_pipeline(weights)
+    diffusers.utils.logging.disable_progress_bar()  # bars are for downloads
+    transformers.utils.logging.disable_progress_bar()
+    return kind.from_pretrained(folder, dtype=dtype_of(precision), **parts)
 
 
 def load_flux(weights: tuple[Weights, ...], precision: str) -> Any:
     model, parts = weights[0], {}
     for single_file in (w for w in weights if w.role == "transformer"):
-        where = location(model)
         parts["transformer"] = diffusers.FluxTransformer2DModel.from_single_file(
             single_file.source,
-            config=where["pretrained_model_name_or_path"],
-            config_revision=where.get("revision"),
+            config=str(fetch_pipeline(model)),
             subfolder="transformer",
             dtype=dtype_of(precision),
         )

@@ -122,7 +122,8 @@ class Worker:
         for occluder, group in groupby(viewings, key=lambda viewing: viewing.occluder):
             query, images = [occluder] if seat == "detector" else [], [viewing.image for viewing in group]
             for start in range(0, len(images), JUDGED_TOGETHER):
-                yield from findings(look, images[start : start + JUDGED_TOGETHER], query, seat)
+                batch = findings(look, images[start : start + JUDGED_TOGETHER], query, seat)
+                yield from (finding for finding in batch)  # Ray calls `send`, which a list's iterator lacks
 
 
 def findings(look: Any, contents: Sequence[bytes], query: list[str], seat: str) -> list[Record]:

@@ -12,7 +12,8 @@ from .spec import ASSETS, Weights, digest
 
 BUNDLED = {"mini": ASSETS / "mini-flux"}
 SETTINGS_FILE = "occtext.yaml"
-SUPPLIED_APART = {"text_encoder_4"}  # HiDream lists its Llama, which is another repository
+SUPPLIED_APART = {"text_encoder_4", "tokenizer_4"}  # HiDream lists its Llama, which is another repository
+WEIGHTLESS = ("tokenizer", "scheduler", "feature_extractor", "processor")
 
 
 def local_path(source: str) -> Path | None:
@@ -92,10 +93,15 @@ def fetch_files(weights: Weights, patterns: list[str], download: bool = True) ->
     if local_path(weights.source):
         return
     from huggingface_hub import snapshot_download
+    from huggingface_hub.constants import HF_HUB_OFFLINE
 
     with hub_errors(weights.source, ", ".join(patterns)):
         folder = snapshot_download(
-            weights.source, revision=weights.revision, allow_patterns=patterns, local_files_only=not download
+            weights.source,
+            revision=weights.revision,
+            allow_patterns=patterns,
+            ignore_patterns=["*.fp16*"],
+            local_files_only=HF_HUB_OFFLINE or not download,
         )
         if missing := missing_files(Path(folder), patterns):
             raise not_cached(weights.source, ", ".join(missing))
@@ -117,19 +123,13 @@ def not_cached(repository: str, files: str) -> SetupError:
     )
 
 
-def fetch_pipeline(weights: Weights, download: bool = True) -> None:
-    """A diffusers pipeline's parts, without the single-file copies and other formats kept beside them."""
+def fetch_pipeline(weights: Weights, download: bool = True) -> Path:
+    """The folder of a diffusers pipeline's parts, without the single-file copies and other formats beside them."""
     index = small_file(weights, "model_index.json")
-    if local_path(weights.source) or not index:
-        return
-    if download:
-        from diffusers import DiffusionPipeline
-
-        with hub_errors(weights.source, "its weights"):
-            DiffusionPipeline.download(weights.source, revision=weights.revision)
-    parts = [name for name, kind in json.loads(index.read_text()).items() if isinstance(kind, list) and kind[0]]
-    models = [name for name in parts if not name.startswith(("tokenizer", "scheduler", "feature_extractor"))]
-    expected = [name for name in models if name not in SUPPLIED_APART]
-    patterns = [f"{name}/*.{kind}" for name in expected for kind in ("json", "safetensors")]
-    if missing := missing_files(index.parent, patterns):
-        raise not_cached(weights.source, ", ".join(missing))
+    assert index, "`pin` has seen it"
+    listed = json.loads(index.read_text()).items()
+    parts = {name for name, kind in listed if name[0] != "_" and isinstance(kind, list) and kind[0]} - SUPPLIED_APART
+    patterns = [f"{name}/*.{kind}" for name in sorted(parts) for kind in ("json", "txt", "model", "jinja")]
+    patterns += [f"{name}/*.safetensors" for name in sorted(parts) if not name.startswith(WEIGHTLESS)]
+    fetch_files(weights, patterns, download)
+    return index.parent

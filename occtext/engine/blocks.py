@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .linear import Linear
+from .linear import Linear, feed_forward
 
 EPS = 1e-6
 QKV = tuple[Tensor, Tensor, Tensor]
@@ -39,9 +39,9 @@ def merged(layer: Any) -> Any:
     return layer
 
 
-def adopt(layer: Any, gelu: bool = False) -> Linear:
+def adopt(layer: Any) -> Linear:
     layer = merged(layer)
-    return Linear(layer.weight, layer.bias, gelu)
+    return Linear(layer.weight, layer.bias)
 
 
 class Heads(nn.Module):
@@ -60,10 +60,10 @@ class Heads(nn.Module):
 class Modality(nn.Module):
     """The weights that a double block keeps for text, or for the image."""
 
-    def __init__(self, heads: Heads, out: Any, feed_forward: Any) -> None:
+    def __init__(self, heads: Heads, out: Any, mlp: Any) -> None:
         super().__init__()
         self.heads, self.out = heads, adopt(out)
-        self.up, self.down = adopt(feed_forward.net[0].proj, gelu=True), adopt(feed_forward.net[2])
+        self.up, self.down = adopt(mlp.net[0].proj), adopt(mlp.net[2])
 
     def project(self, x: Tensor, modulation: Tensor, rope: Tensor) -> QKV:
         shift, scale = modulation[:2]
@@ -72,7 +72,7 @@ class Modality(nn.Module):
     def update(self, x: Tensor, attended: Tensor, modulation: Tensor) -> Tensor:
         attention_gate, shift, scale, gate = modulation[2:]
         x = x.addcmul(attention_gate, self.out(attended))
-        return x.addcmul(gate, self.down(self.up(modulate(x, shift, scale))))
+        return x.addcmul(gate, feed_forward(modulate(x, shift, scale), self.up, self.down))
 
 
 class DoubleBlock(nn.Module):
@@ -102,7 +102,7 @@ class SingleBlock(nn.Module):
     def __init__(self, stock: Any) -> None:
         super().__init__()
         a, both, width = stock.attn, merged(stock.proj_out), stock.proj_out.out_features
-        self.heads, self.up = Heads(a.to_q, a.to_k, a.to_v, a.norm_q, a.norm_k), adopt(stock.proj_mlp, gelu=True)
+        self.heads, self.up = Heads(a.to_q, a.to_k, a.to_v, a.norm_q, a.norm_k), adopt(stock.proj_mlp)
         # Two products over the two parts of the weight, instead of a copy to concatenate their inputs.
         self.out = Linear(both.weight[:, :width], both.bias)
         self.down = Linear(both.weight[:, width:], None)
@@ -113,7 +113,7 @@ class SingleBlock(nn.Module):
 
     def update(self, x: Tensor, attended: Tensor, modulation: Tensor, n: int) -> Tensor:
         shift, scale, gate = modulation
-        return x.addcmul(gate, self.out(attended) + self.down(self.up(modulate(x, shift, scale))))
+        return x.addcmul(gate, self.out(attended) + feed_forward(modulate(x, shift, scale), self.up, self.down))
 
 
 Block = DoubleBlock | SingleBlock

@@ -9,19 +9,15 @@ FP8_MAX = 448.0
 
 
 class Linear(nn.Module):
-    """A view of a stock layer's weights, with an optional GELU."""
+    """A view of a stock layer's weights."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, gelu: bool = False) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
         self.weight = nn.Buffer(weight.detach())
         self.bias = None if bias is None else nn.Buffer(bias.detach())
-        self.gelu = gelu
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.gelu and x.is_cuda:
-            return linear_gelu(x, self.weight, self.bias)
-        y = F.linear(x, self.weight, self.bias)
-        return F.gelu(y, approximate="tanh") if self.gelu else y
+        return F.linear(x, self.weight, self.bias)
 
 
 @torch.library.custom_op("occtext::linear_gelu", mutates_args=(), device_types="cuda")
@@ -48,18 +44,27 @@ class Fp8Linear(nn.Module):
         weight, scale = quantise(source.weight)
         self.weight, self.scale = nn.Buffer(weight.contiguous()), nn.Buffer(scale.view(1, -1))
         self.bias = None if source.bias is None else nn.Buffer(source.bias)
-        self.gelu = source.gelu
 
     def forward(self, x: Tensor) -> Tensor:
-        values, scale = quantise(x)
-        if x.is_cuda:
-            y = torch._scaled_mm(
-                values, self.weight.T, scale, self.scale, self.bias, out_dtype=x.dtype, use_fast_accum=True
-            )
-        else:  # the same rounding without the speed, so that quality can be measured anywhere
-            y = F.linear(values.float(), self.weight.float()) * scale * self.scale
-            y = (y if self.bias is None else y + self.bias).to(x.dtype)
-        return F.gelu(y, approximate="tanh") if self.gelu else y
+        return self.product(*quantise(x), x.dtype)
+
+    def product(self, values: Tensor, scale: Tensor, dtype: torch.dtype) -> Tensor:
+        if values.is_cuda:
+            return torch._scaled_mm(values, self.weight.T, scale, self.scale, self.bias, None, dtype, True)
+        # The same rounding without the speed, so that quality can be measured anywhere.
+        y = F.linear(values.float(), self.weight.float()) * scale * self.scale
+        return (y if self.bias is None else y + self.bias).to(dtype)
+
+
+def gelu_quantise(x: Tensor) -> tuple[Tensor, Tensor]:
+    return quantise(F.gelu(x, approximate="tanh"))
+
+
+def feed_forward(x: Tensor, up: Linear | Fp8Linear, down: Linear | Fp8Linear) -> Tensor:
+    """The hidden layer is the largest tensor of a pass, so the GELU never gets a trip through memory of its own."""
+    if isinstance(down, Fp8Linear):
+        return down.product(*gelu_quantise(up(x)), x.dtype)
+    return down(linear_gelu(x, up.weight, up.bias) if x.is_cuda else F.gelu(up(x), approximate="tanh"))
 
 
 def to_fp8(block: nn.Module, device: torch.device) -> None:

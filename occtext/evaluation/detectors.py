@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError
+from ..errors import InputError, SetupError
 from ..spec import Weights
 from ..weights import fetch_files, location, pin, small_file
 from .findings import SCORE_FLOOR, Detect, Detection
@@ -50,6 +50,17 @@ class HubDetector:
     def fetch(self, download: bool = True) -> None:
         fetch_files(self.weights, ["*.json", "*.txt", "*.safetensors"], download)
 
+    def complete(self, kind: Any) -> Any:
+        """The model. transformers would only warn about missing weights, and score with random ones."""
+        from transformers.utils import logging
+
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        model, report = kind.from_pretrained(**location(self.weights), output_loading_info=True)
+        if missing := sorted(report["missing_keys"]):
+            raise SetupError(f"{self.model} lacks {len(missing)} weights, such as {missing[0]}")
+        return model
+
 
 @dataclass(frozen=True, kw_only=True)
 class Detr(HubDetector):
@@ -77,7 +88,7 @@ class Detr(HubDetector):
 
         where: Any = location(self.weights)
         prepare = AutoImageProcessor.from_pretrained(**where, size={"shortest_edge": self.side, "longest_edge": 1333})
-        model = AutoModelForObjectDetection.from_pretrained(**where).to(device, memory_format=torch.channels_last)
+        model = self.complete(AutoModelForObjectDetection).to(device, memory_format=torch.channels_last)
 
         @torch.inference_mode()
         def detect(images: Sequence[Image], name: str) -> list[list[Detection]]:
@@ -97,7 +108,7 @@ class GroundingDino(HubDetector):
 
         where: Any = location(self.weights)
         prepare = AutoProcessor.from_pretrained(**where)
-        model = AutoModelForZeroShotObjectDetection.from_pretrained(**where).to(device)
+        model = self.complete(AutoModelForZeroShotObjectDetection).to(device)
 
         @torch.inference_mode()
         def detect(images: Sequence[Image], name: str) -> list[list[Detection]]:

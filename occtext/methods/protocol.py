@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, ClassVar, Literal, Protocol
 
+from tokenizers import Tokenizer
+
+from ..checkpoint import unbounded
 from ..errors import InputError
+from ..prompts import Locator
 from ..schema import build
 from ..settings import FluxSettings, Side, Steps, Weight
-from ..spec import Recipe, Rendering, Runtime, Sample, Scenario
-from ..weights import fetch_pipeline, pin
+from ..spec import Recipe, Rendering, Runtime, Sample, Scenario, Weights
+from ..weights import fetch_pipeline, hub_errors, location, pin
 
 
 class Method(Protocol):
-    """Made from its name. Only `load` and `render` may import torch or touch a GPU."""
+    """Made from its name. Only `load` and `render` may touch a GPU."""
 
     has_occluder: bool
     section: str | None
@@ -55,6 +60,8 @@ class PipelineMethod:
     settings: ClassVar[type[PipelineSettings]] = PipelineSettings
     defaults: ClassVar[Mapping[str, Any]] = {}
     reads: ClassVar[tuple[str, ...]] = ("edit_prompt",)
+    token_limit: ClassVar[tuple[str, int] | None] = None
+    """The tokenizer's folder, and the tokens that the pipeline keeps of a prompt."""
     working_gb = 4.0
     """What a 1024² picture needs beside the weights."""
 
@@ -72,7 +79,17 @@ class PipelineMethod:
         )
 
     def check(self, scenario: Scenario, recipe: Recipe) -> None:
-        """A stock pipeline takes any prompt."""
+        self.check_within_limit(scenario.edit_prompt, scenario, recipe)
+
+    def check_within_limit(self, prompt: str, scenario: Scenario, recipe: Recipe) -> None:
+        """The pipeline would cut the prompt short, and the method be blamed for what it was never told."""
+        if not self.token_limit or len(prompt.encode()) < self.token_limit[1] - 1:
+            return
+        part, limit = self.token_limit
+        locator = Locator(tokenizer_of(recipe.weights[0], part), limit - 1)  # one place may go to a start token
+        locator.text(prompt, scenario.text)
+        if prompt == scenario.edit_prompt:
+            locator.occluder(prompt, scenario.occluder, scenario.text)
 
     def fetch(self, recipe: Recipe, download: bool = True) -> None:
         fetch_pipeline(recipe.weights[0], download)
@@ -87,7 +104,11 @@ class PipelineMethod:
 
         from ..loading import load_pipeline
 
-        return load_pipeline(DiffusionPipeline, recipe.weights[0], recipe.precision)
+        return load_pipeline(DiffusionPipeline, recipe.weights[0], recipe.precision, **self.parts(recipe))
+
+    def parts(self, recipe: Recipe) -> dict[str, Any]:
+        """Further arguments of `from_pretrained`."""
+        return {}
 
     def arguments(self, pipeline: Any, sample: Sample) -> dict[str, Any]:
         return {"prompt": sample.scenario.edit_prompt, "guidance_scale": sample.recipe.settings.guidance}
@@ -98,4 +119,12 @@ class PipelineMethod:
         return StockPipeline(lambda: self.pipeline(recipe), self.least_memory(recipe), runtime, self.name)
 
     def render(self, model: Any, sample: Sample, share: bool) -> Rendering:
-        return model.render(sample, self.arguments(model.pipeline, sample))
+        return model.render(sample, self.arguments)
+
+
+@cache
+def tokenizer_of(weights: Weights, part: str) -> Tokenizer:
+    from transformers import AutoTokenizer
+
+    with hub_errors(weights.source, part):
+        return unbounded(AutoTokenizer.from_pretrained(**location(weights), subfolder=part).backend_tokenizer.to_str())

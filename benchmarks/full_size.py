@@ -1,0 +1,86 @@
+"""A FLUX.1-dev-sized checkpoint with random weights, from disk through the real loader and shard runner.
+
+python -m benchmarks.full_size FOLDER CASE...     # FOLDER is written if it is missing: 34 GB
+"""
+
+import json
+import time
+from argparse import ArgumentParser
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from occtext.bench import checkpoints
+from occtext.bench.speed import SCENARIO
+from occtext.device import choose_device
+from occtext.methods import method_named
+from occtext.scenarios import make_scenario
+from occtext.shards import Order, Worker
+from occtext.spec import Runtime, Sample
+
+FIVE = ("dual-stream", "flux-stacking", "flux", "flux-sgmi", "flux-text")
+SHOWN = ("encode_seconds", "denoise_seconds", "decode_seconds", "passes", "peak_vram_gb", "peak_allocated_gb", "offload")
+
+
+class Trial:
+    def __init__(self, folder: Path, cap_gb: float | None, runtime: Runtime, **options: Any) -> None:
+        if torch.cuda.is_available():
+            total = torch.cuda.get_device_properties(0).total_memory
+            torch.cuda.set_per_process_memory_fraction(cap_gb * 1e9 / total if cap_gb else 1.0)
+        self.options, self.worker = {"model": str(folder), **options}, Worker(runtime)
+
+    def shard(self, title: str, *methods: str, share: bool = False, seed: int = 0, **options: Any) -> None:
+        scenario = make_scenario(SCENARIO)
+        samples = [Sample(name, scenario, seed, method_named(name).recipe(self.options | options)) for name in methods]
+        start = time.perf_counter()
+        outcomes = list(self.worker.generate([Order(sample, share) for sample in samples]))
+        wall = time.perf_counter() - start
+        busy = sum(outcome.facts.get(name) or 0 for outcome in outcomes for name in SHOWN[:3])
+        denoising = sum(outcome.facts.get("denoise_seconds", 0) for outcome in outcomes)
+        print(f"{title}: wall {wall:.2f} s, device {busy:.2f} s, denoising {denoising:.2f} s", flush=True)
+        for method, outcome in zip(methods, outcomes, strict=True):
+            facts = {name: outcome.facts.get(name) for name in SHOWN if outcome.status == "ok"} or outcome.facts
+            print(" ", method, json.loads(json.dumps(facts), parse_float=lambda text: round(float(text), 2)))
+
+
+def capped(folder: Path) -> None:
+    trial = Trial(folder, 22, Runtime())
+    trial.shard("bf16 under 22 GB, with loading and compiling", "dual-stream")
+    trial.shard("warm", "dual-stream", "flux", seed=1)
+    trial.shard("five variants", *FIVE, share=True, seed=2)
+
+
+def fp8(folder: Path) -> None:
+    trial = Trial(folder, 14.5, Runtime(), precision="fp8")
+    trial.shard("fp8 under 14.5 GB, with loading and compiling", "dual-stream")
+    trial.shard("warm", "dual-stream", seed=1)
+
+
+def cold(folder: Path) -> None:
+    Trial(folder, None, Runtime(compile=False)).shard("one picture as `render` makes it, with loading", "dual-stream")
+
+
+def offloaded(folder: Path) -> None:
+    Trial(folder, 12, Runtime(compile=False), steps=4).shard("bf16 under 12 GB, 4 steps", "flux", "flux")
+
+
+def sizes(folder: Path) -> None:
+    trial = Trial(folder, None, Runtime())
+    for size in ("512x512", "1536x1024", "2048x2048"):
+        trial.shard(f"{size}, 1 step to compile", "flux", size=size, steps=1)
+        trial.shard(size, "dual-stream", size=size)
+
+
+CASES: dict[str, Callable[[Path], None]] = {case.__name__: case for case in (capped, fp8, cold, offloaded, sizes)}
+
+if __name__ == "__main__":
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("cases", nargs="*", help=", ".join(CASES))
+    arguments = parser.parse_args()
+    if not arguments.folder.exists():
+        checkpoints.flux(True, choose_device(Runtime()), torch.bfloat16).save_pretrained(arguments.folder)
+    for name in arguments.cases:
+        CASES[name](arguments.folder)

@@ -1,0 +1,132 @@
+"""The literal method and ours, side by side in one process, on random weights."""
+
+import statistics
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from ..device import check_fp8, choose_device, device_name, metered, now, release_memory, should_compile
+from ..engine.linear import Fp8Linear, Linear
+from ..errors import SetupError
+from ..generator import Generator, token_mask
+from ..scenarios import make_scenario
+from ..settings import FluxSettings, GlyphSettings, Precision
+from ..spec import Runtime, Sample
+from ..variants import VARIANTS
+from . import checkpoints
+from .reference import Literal, request_for
+
+NEEDED_GB = 45  # the stock pipeline, whole, beside the literal attention matrix
+SCENARIO = {"id": "bench", "text": "COFFEE", "scene": "a red poster", "occluder": "umbrella"}
+REPEATS = 2
+
+
+class StockFp8(nn.Module):
+    """Row-wise FP8 for a stock layer, left to the compiler."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.quantised = Fp8Linear(Linear(layer.weight, layer.bias))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.quantised(x.flatten(0, -2)).unflatten(0, x.shape[:-1])
+
+
+def quantise_stock(model: Any) -> None:
+    for block in (*model.transformer_blocks, *model.single_transformer_blocks):
+        for name, layer in list(block.named_modules()):
+            if isinstance(layer, nn.Linear) and "norm" not in name:
+                block.set_submodule(name, StockFp8(layer))
+
+
+def sample_for(settings: FluxSettings, method: str = "dual-stream", **changes: str) -> Sample:
+    return Sample(method, make_scenario(SCENARIO | changes), 0, VARIANTS[method].recipe((), settings, 57))
+
+
+def central_mask() -> Image.Image:
+    mask = Image.new("L", (16, 16))
+    mask.paste(255, (5, 5, 11, 11))
+    return mask
+
+
+class Bench:
+    def __init__(self, full: bool) -> None:
+        self.device = choose_device(Runtime())
+        if full and (self.device.type != "cuda" or torch.cuda.mem_get_info()[0] < NEEDED_GB * 1e9):
+            raise SetupError(f"the full-size benchmark needs a GPU with {NEEDED_GB} GB free: --tiny runs anywhere")
+        check_fp8(self.device)
+        self.compiled = should_compile(Runtime(), self.device)
+        self.settings = FluxSettings() if full else FluxSettings(size=(64, 64), text_tokens=32, steps=20)
+        self.pipeline = checkpoints.flux(full, self.device, torch.bfloat16)
+        self.repeats = REPEATS if full else 1
+        self.reference: Tensor | None = None
+        self.figures: dict[str, Any] = {
+            "device": device_name(self.device),
+            "weights": f"random, {'of the size of FLUX.1-dev' if full else 'narrow'}",
+            "torch": torch.__version__,
+            "compiled": self.compiled,
+        }
+
+    def note(self, topic: str, path: str, value: Any) -> None:
+        self.figures.setdefault(topic, {})[path] = value
+        print(f"{path}: {topic} {value}", file=sys.stderr, flush=True)
+
+    def seconds(self, work: Callable[[], object]) -> float:
+        start = now(self.device)
+        work()
+        return now(self.device) - start
+
+    def compare(self, path: str, latents: Tensor) -> None:
+        """The first path is the reference. Mask and polarity are held fixed, since a flip of either is no rounding."""
+        latents = latents.float().cpu()
+        self.reference = latents if self.reference is None else self.reference
+        self.note("relative_error", path, float((latents - self.reference).norm() / self.reference.norm()))
+
+    def run(self) -> dict[str, Any]:
+        fixed = replace(self.settings, glyph=GlyphSettings(polarity="dark"))
+        request = request_for(Generator(self.pipeline, "bf16", Runtime()), self.pipeline, sample_for(fixed))
+        literal, mask = Literal(self.pipeline, fixed), token_mask(central_mask(), request.grid)
+
+        def time_literal(path: str) -> None:
+            self.note("first_image_seconds", path, self.seconds(lambda: self.compare(path, denoise())))
+            self.note("seconds_per_image", path, self.seconds(denoise))
+
+        def denoise() -> Tensor:
+            return literal.denoise(request, mask)[0]
+
+        time_literal("literal-eager")
+        self.pipeline.to("cpu", silence_dtype_warnings=True)  # as the loader leaves it
+        self.time_ours("bf16")
+        self.time_ours("fp8", "fast")
+        self.pipeline.transformer.to(self.device)
+        if self.compiled:
+            self.pipeline.transformer.compile_repeated_blocks(fullgraph=True, dynamic=False)
+        time_literal("literal-compiled")
+        self.pipeline.transformer.fuse_qkv_projections()
+        quantise_stock(self.pipeline.transformer)
+        time_literal("literal-fp8")
+        return self.figures
+
+    def time_ours(self, *precisions: Precision) -> None:
+        generator = Generator(self.pipeline, precisions[0], Runtime())
+        for path in precisions:
+            settings = replace(self.settings, precision=path)
+            self.note("first_image_seconds", path, self.seconds(lambda: generator.render(sample_for(settings))))  # noqa: B023
+            runs = []
+            for text in ("TEA", "COCOA")[: self.repeats]:  # a new prompt each time, so that encoding is measured
+                with metered(self.device) as cost:
+                    details = generator.render(sample_for(settings, text=text)).details
+                runs.append(details | cost)
+            self.note("seconds_per_image", path, statistics.fmean(run["denoise_seconds"] for run in runs))
+            for topic in ("encode_seconds", "decode_seconds", "passes", "peak_vram_gb", "peak_allocated_gb"):
+                self.note(topic, path, runs[-1][topic])
+            with torch.inference_mode():
+                fixed = sample_for(replace(settings, glyph=GlyphSettings(polarity="dark")))
+                self.compare(path, generator.prepare(fixed, central_mask())().latents)
+        del generator
+        release_memory()

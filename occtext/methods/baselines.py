@@ -1,0 +1,104 @@
+"""The paper's other models, each called as its authors recommend. docs/baselines.md gives the sources."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..schema import Fraction
+from ..settings import Weight
+from ..spec import Recipe, Sample, Scenario
+from ..weights import fetch_files, location, pin
+from .protocol import PipelineMethod, PipelineSettings
+
+
+class Sdxl(PipelineMethod):
+    defaults = {"model": "stabilityai/stable-diffusion-xl-base-1.0", "precision": "fp16"}
+    token_limit = ("tokenizer", 77)
+    working_gb = 8.0  # it decodes in fp32
+
+    def parts(self, recipe: Recipe) -> dict[str, Any]:
+        return {"add_watermarker": False}
+
+
+@dataclass(frozen=True, kw_only=True)
+class HiDreamSettings(PipelineSettings):
+    llama: str = field(default="meta-llama/Llama-3.1-8B-Instruct", compare=False)
+    """The fourth text encoder, which HiDream's repository does not hold."""
+    llama_revision: str | None = field(default=None, compare=False)
+
+
+class HiDream(PipelineMethod):
+    settings = HiDreamSettings
+    defaults = {"model": "HiDream-ai/HiDream-I1-Full"}
+    token_limit = ("tokenizer_3", 128)
+
+    def recipe(self, options: Mapping[str, Any]) -> Recipe:
+        recipe = super().recipe(options)
+        llama = pin(recipe.settings.llama, recipe.settings.llama_revision, "llama", marker="config.json")
+        return replace(recipe, weights=(*recipe.weights, llama))
+
+    def fetch(self, recipe: Recipe, download: bool = True) -> None:
+        super().fetch(recipe, download)
+        fetch_files(recipe.weights[1], ["*.json", "*.safetensors"], download)
+
+    def parts(self, recipe: Recipe) -> dict[str, Any]:
+        from transformers import AutoTokenizer, LlamaForCausalLM
+
+        from ..loading import dtype_of
+
+        where: Any = location(recipe.weights[1])
+        return {
+            "tokenizer_4": AutoTokenizer.from_pretrained(**where),
+            "text_encoder_4": LlamaForCausalLM.from_pretrained(**where, dtype=dtype_of(recipe.precision)),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class QwenSettings(PipelineSettings):
+    negative_prompt: str = "低分辨率，低画质，肢体畸形，手指畸形，画面过饱和，蜡像感，人脸无细节，过度光滑，画面具有AI感。构图混乱。文字模糊，扭曲。"  # noqa: E501, RUF001
+    """The model card's. Without any, the pipeline switches guidance off."""
+
+
+class QwenImage(PipelineMethod):
+    settings = QwenSettings
+    defaults = {"model": "Qwen/Qwen-Image-2512", "guidance": 4}
+    token_limit = ("tokenizer", 512)
+    working_gb = 6.0
+
+    def arguments(self, pipeline: Any, sample: Sample) -> dict[str, Any]:
+        settings = sample.recipe.settings
+        return {
+            "prompt": sample.scenario.edit_prompt,
+            "negative_prompt": settings.negative_prompt or " ",
+            "true_cfg_scale": settings.guidance,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaRenderSettings(PipelineSettings):
+    opacity: Fraction = 0.8
+    grounding: Fraction = 0.4
+    """The share of the steps during which GLIGEN's boxes apply."""
+    carrier_box: tuple[Weight, Weight] = (1.15, 2.5)
+    """Width and height as multiples of the region's, about its centre."""
+    occluder_box: tuple[Weight, Weight] = (0.4, 2.0)
+
+
+class LaRenderGligen(Sdxl):
+    settings = LaRenderSettings
+    defaults = {"model": "jiuntian/gligen-xl-1024", "precision": "fp16", "guidance": 7}
+    reads = ("scene", "base_prompt", "text", "occluder", "region")
+
+    def check(self, scenario: Scenario, recipe: Recipe) -> None:
+        self.check_within_limit(scenario.base_prompt, scenario, recipe)
+
+    def pipeline(self, recipe: Recipe) -> Any:
+        from .larender import load_grounded_sdxl
+
+        return load_grounded_sdxl(recipe)
+
+    def arguments(self, pipeline: Any, sample: Sample) -> dict[str, Any]:
+        from .larender import layers_of, prepare
+
+        settings = sample.recipe.settings
+        return prepare(pipeline, layers_of(sample.scenario, settings), settings)
