@@ -59,18 +59,18 @@ def fp8(folder: Path) -> None:
 
 
 def cold(folder: Path) -> None:
-    Trial(folder, None, Runtime(compile=False)).shard("one picture as `render` makes it, with loading", "dual-stream")
+    Trial(folder, None, Runtime()).shard("one picture as `render` makes it, with loading", "dual-stream")
 
 
 def offloaded(folder: Path) -> None:
-    Trial(folder, 12, Runtime(compile=False), steps=4).shard("bf16 under 12 GB, 4 steps", "flux", "flux")
+    Trial(folder, 12, Runtime(), steps=4).shard("bf16 under 12 GB, 4 steps", "flux", "flux")
 
 
 def sizes(folder: Path) -> None:
     trial = Trial(folder, None, Runtime())
     for size in ("512x512", "1536x1024", "2048x2048"):
-        trial.shard(f"{size}, 1 step to compile", "flux", size=size, steps=1)
-        trial.shard(size, "dual-stream", size=size)
+        trial.shard(f"{size}, 1 step to warm up", "flux", size=size, steps=1)
+        trial.shard(f"{size}, 8 steps", "dual-stream", size=size, steps=8)
 
 
 CASES: dict[str, Callable[[Path], None]] = {case.__name__: case for case in (capped, fp8, cold, offloaded, sizes)}

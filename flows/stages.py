@@ -9,7 +9,9 @@ from threading import Lock
 from prefect import flow, tags, task
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.events.worker import EventsWorker
 from prefect.futures import as_completed
+from prefect.logging.handlers import APILogWorker
 from prefect.task_runners import ThreadPoolTaskRunner
 from tqdm import tqdm
 
@@ -20,6 +22,7 @@ from occtext.spec import digest
 from .recovery import close_abandoned
 
 PROGRESS_SECONDS = 5
+DRAIN_SECONDS = 30
 
 
 class Handle:
@@ -63,9 +66,13 @@ FLOWS = {"scenarios": scenarios, "generate": generate, "evaluate": evaluate, "re
 def run_stages(job: Job, names: Sequence[str]) -> None:
     folder = f"folder:{digest(socket.gethostname(), str(job.store.root.resolve()))}"
     close_abandoned(folder)
-    with tags(folder):
-        for name in names:
-            FLOWS[name](Handle(job))
+    try:
+        with tags(folder):
+            for name in names:
+                FLOWS[name](Handle(job))
+    finally:
+        for sender in (EventsWorker, APILogWorker):  # while a temporary server is still there to take them
+            sender.drain_all(timeout=DRAIN_SECONDS)
 
 
 def fan_out(job: Job, work: list[Work], title: str) -> None:

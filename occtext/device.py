@@ -25,6 +25,8 @@ def choose_device(runtime: Runtime) -> torch.device:
         raise InputError(f"the device must be auto, cpu, cuda or cuda:N, not {name!r}") from None
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise SetupError(f"the device {name} was asked for, but this machine has {torch.cuda.device_count()} GPUs")
+    if device.type == "cuda" and device.index is not None:
+        torch.cuda.set_device(device)  # Triton launches on the current one
     return device
 
 
@@ -33,10 +35,8 @@ def device_name(device: torch.device) -> str:
 
 
 def should_compile(runtime: Runtime, device: torch.device) -> bool:
-    if runtime.compile is not None:
-        return runtime.compile
     has_compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
-    return device.type == "cuda" and bool(has_compiler and importlib.util.find_spec("triton"))
+    return runtime.compile and device.type == "cuda" and bool(has_compiler and importlib.util.find_spec("triton"))
 
 
 def check_fp8(device: torch.device) -> None:

@@ -13,6 +13,7 @@ from torch import Tensor
 from . import memory, raster
 from .checkpoint import Checkpoint, unbounded
 from .device import check_fp8, choose_device, memory_budget, now, should_compile
+from .engine.arithmetic import Arithmetic
 from .engine.attention import Watch
 from .engine.autoencoder import Autoencoder, Grid, unpack
 from .engine.glyph import GlyphPrior
@@ -24,7 +25,7 @@ from .engine.threads import one_thread
 from .engine.transformer import Conditioning, Transformer
 from .loading import load_flux
 from .prompts import Locator
-from .settings import FluxSettings, GlyphSettings, Polarity
+from .settings import FP8_PRECISIONS, FluxSettings, GlyphSettings, Polarity
 from .spec import Box, Recipe, Rendering, Runtime, Sample, Scenario, digest
 from .variants import VARIANTS
 
@@ -40,8 +41,8 @@ class Generator:
         self.t5, self.t5_tokenizer = pipeline.text_encoder_2, pipeline.tokenizer_2
         self.tokenizer = unbounded(self.t5_tokenizer.backend_tokenizer.to_str())
         self.autoencoder = Autoencoder(copy.deepcopy(pipeline.vae).to(self.device))
-        fp8, compiled = precision in ("fp8", "fast"), should_compile(runtime, self.device)
-        self.model = Transformer(pipeline.transformer, self.device, fp8, compiled)
+        self.compiled = should_compile(runtime, self.device)
+        self.model = Transformer(pipeline.transformer, self.device, arithmetic(precision, self.compiled))
         # Samples arrive by scenario, so these need only hold one scenario's worth.
         self.condition = lru_cache(maxsize=2)(self._condition)
         self.glyphs = lru_cache(maxsize=4)(self._glyphs)
@@ -50,7 +51,7 @@ class Generator:
     @classmethod
     def load(cls, recipe: Recipe, runtime: Runtime) -> "Generator":
         device, checkpoint = choose_device(runtime), Checkpoint(recipe.weights)
-        if recipe.precision in ("fp8", "fast"):
+        if recipe.precision in FP8_PRECISIONS:
             check_fp8(device)
         least = memory.least_bytes(recipe.settings, checkpoint.config("transformer"), checkpoint.config("vae"))
         memory.require(least, memory_budget(runtime, device), recipe.weights[0].source)
@@ -78,7 +79,7 @@ class Generator:
             "polarity": result.polarity,
             "fallback": result.layout.fallback if result.layout else None,
             "offload": self.offload_plan(),
-            "compiled": self.model.compiled,
+            "compiled": self.compiled,
         }
         return Rendering(image, maps, details, shared)
 
@@ -155,6 +156,15 @@ class Generator:
             return "none"
         visitors = len(self.model.blocks) - self.model.resident
         return "text encoders, modulation" + (f", {visitors} blocks" if visitors else "")
+
+
+def arithmetic(precision: str, compiled: bool) -> Arithmetic:
+    fp8 = precision in FP8_PRECISIONS
+    if not compiled:
+        return Arithmetic(fp8)
+    from .engine.kernels import Kernels
+
+    return Kernels(fp8)
 
 
 def base_stream_key(sample: Sample) -> str:

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 PNG_KEY = "occtext"
 PNG_FORMAT = 1
-FOR_ONE_PICTURE = Runtime(compile=False)  # compiling costs more than one picture saves
 
 
 @dataclass(frozen=True)
@@ -101,11 +100,11 @@ class Renderer:
     """
 
     def __init__(
-        self, model: str = DEFAULT_MODEL, settings: Mapping[str, Any] | None = None, runtime: Runtime = FOR_ONE_PICTURE
+        self, model: str = DEFAULT_MODEL, settings: Mapping[str, Any] | None = None, runtime: Runtime | None = None
     ) -> None:
         self.options: Tree = merge({"model": str(model)}, settings or {})
         self.checkpoint = Checkpoint.find(self.options)
-        self.settings, self.runtime = self.checkpoint.settings(self.options), runtime
+        self.settings, self.runtime = self.checkpoint.settings(self.options), runtime or Runtime()
         self._generator: Generator | None = None
 
     def render(

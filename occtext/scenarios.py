@@ -34,6 +34,8 @@ def make_scenario(values: Mapping[str, Any]) -> Scenario:
     text, occluder, scene = given["text"], given["occluder"], given["scene"]
     if len(text) > MAX_TEXT:
         raise InputError(f"text is longer than the limit of {MAX_TEXT} characters")
+    if not any(map(str.isalnum, text)):
+        raise InputError("text has no letter or digit, so nothing of it could be read")
     check_id(given["id"])
 
     written = [given["base_prompt"], given["edit_prompt"]]

@@ -17,6 +17,7 @@ Layers = tuple[Annotated[int, Between(0, 999)], ...]
 Direction = Literal["image-to-text", "both"]
 Polarity = Literal["dark", "light"]
 Precision = Literal["bf16", "fp32", "fp8", "fast"]
+FP8_PRECISIONS = ("fp8", "fast")
 
 
 @dataclass(frozen=True, kw_only=True)

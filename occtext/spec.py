@@ -97,8 +97,8 @@ class Runtime:
 
     device: str = "auto"
     """`auto` takes a GPU if there is one."""
-    compile: bool | None = None
-    """By default runs compile on a GPU that has a compiler, and single pictures do not."""
+    compile: bool = True
+    """Use the Triton kernels, on a GPU whose machine has a C compiler."""
     memory_gb: float | None = None
     """Plan for this much GPU memory rather than for all that is free."""
 

@@ -37,7 +37,7 @@ def render(arguments: Namespace) -> None:
         writable(path, arguments.force)
     mask = Image.open(arguments.mask) if arguments.mask else earlier.get("mask")
 
-    runtime = build(Runtime, {"compile": False} | settings.pop("runtime", {}), "runtime.")
+    runtime = build(Runtime, settings.pop("runtime", {}), "runtime.")
     model = str(settings.pop("model", DEFAULT_MODEL))
     check_host(model)
     renderer = Renderer(model, settings, runtime)

@@ -12,9 +12,9 @@ from ..settings import Direction
 KV = tuple[Tensor, Tensor]
 
 
-def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None = None) -> Tensor:
     q, k, v = (t.transpose(0, 1)[None] for t in (q, k, v))
-    return F.scaled_dot_product_attention(q, k, v)[0].transpose(0, 1)
+    return F.scaled_dot_product_attention(q, k, v, bias)[0].transpose(0, 1)
 
 
 def replace_outside(mask: Tensor, edit: Tensor, base: Tensor) -> None:

@@ -1,34 +1,19 @@
-"""FLUX's two kinds of block, cut in half at the attention operator.
+"""FLUX's two kinds of block, with the attention operator as an argument: all that the method does happens there.
 
-`project` makes Q, K and V, and `update` takes the attention's output. All that the method does happens between the
-two, so each half is one graph whatever the step, site or mask. A sequence is (token, channel), text tokens first.
+A sequence is (token, channel), text tokens first, and is updated in place.
 """
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .linear import Linear, feed_forward
+from .arithmetic import Arithmetic, Operand
+from .linear import Linear
 
-EPS = 1e-6
-QKV = tuple[Tensor, Tensor, Tensor]
-
-
-def modulate(x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
-    return F.layer_norm(x, x.shape[-1:], 1 + scale, shift, EPS)
-
-
-def norm_and_rotate(x: Tensor, gain: Tensor, rope: Tensor) -> Tensor:
-    """RMSNorm and RoPE of (token, head, channel), with rope as (token, channel / 2, cos and sin)."""
-    pairs = F.rms_norm(x, x.shape[-1:], gain, EPS).float().unflatten(-1, (-1, 2))
-    if torch.compiler.is_compiling():  # the compiler cannot fuse complex numbers
-        (a, b), (cos, sin) = pairs.unbind(-1), rope[:, None].unbind(-1)
-        return torch.stack([a * cos - b * sin, a * sin + b * cos], dim=-1).flatten(-2).to(x.dtype)
-    rotated = torch.view_as_complex(pairs) * torch.view_as_complex(rope)[:, None]
-    return torch.view_as_real(rotated).flatten(-2).to(x.dtype)
+Attention = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 def merged(layer: Any) -> Any:
@@ -52,27 +37,27 @@ class Heads(nn.Module):
         self.q, self.k, self.v = adopt(q), adopt(k), adopt(v)
         self.q_gain, self.k_gain = nn.Buffer(q_norm.weight.detach()), nn.Buffer(k_norm.weight.detach())
 
-    def forward(self, x: Tensor, rope: Tensor) -> QKV:
+    def forward(self, math: Arithmetic, x: Operand, rope: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         q, k, v = (layer(x).unflatten(-1, (-1, len(self.q_gain))) for layer in (self.q, self.k, self.v))
-        return norm_and_rotate(q, self.q_gain, rope), norm_and_rotate(k, self.k_gain, rope), v
+        return math.norm_and_rotate(q, self.q_gain, rope), math.norm_and_rotate(k, self.k_gain, rope), v
 
 
 class Modality(nn.Module):
     """The weights that a double block keeps for text, or for the image."""
 
-    def __init__(self, heads: Heads, out: Any, mlp: Any) -> None:
+    def __init__(self, heads: Heads, out: Any, feed_forward: Any) -> None:
         super().__init__()
         self.heads, self.out = heads, adopt(out)
-        self.up, self.down = adopt(mlp.net[0].proj), adopt(mlp.net[2])
+        self.up, self.down = adopt(feed_forward.net[0].proj), adopt(feed_forward.net[2])
 
-    def project(self, x: Tensor, modulation: Tensor, rope: Tensor) -> QKV:
+    def project(self, math: Arithmetic, x: Tensor, modulation: Tensor, rope: Tensor) -> tuple[Tensor, ...]:
         shift, scale = modulation[:2]
-        return self.heads(modulate(x, shift, scale), rope)
+        return self.heads(math, math.modulate(x, shift, scale), rope)
 
-    def update(self, x: Tensor, attended: Tensor, modulation: Tensor) -> Tensor:
+    def update(self, math: Arithmetic, x: Tensor, attended: Tensor, modulation: Tensor) -> None:
         attention_gate, shift, scale, gate = modulation[2:]
-        x = x.addcmul(attention_gate, self.out(attended))
-        return x.addcmul(gate, feed_forward(modulate(x, shift, scale), self.up, self.down))
+        math.add_gated(x, attention_gate, self.out(math.operand(attended)))
+        math.add_gated(x, gate, self.down(math.gelu_of(self.up, math.modulate(x, shift, scale))))
 
 
 class DoubleBlock(nn.Module):
@@ -85,15 +70,12 @@ class DoubleBlock(nn.Module):
         self.text = Modality(text, a.to_add_out, stock.ff_context)
         self.image = Modality(Heads(a.to_q, a.to_k, a.to_v, a.norm_q, a.norm_k), a.to_out[0], stock.ff)
 
-    def project(self, x: Tensor, modulation: Tensor, rope: Tensor, n: int) -> QKV:
-        text = self.text.project(x[:n], modulation[:6], rope[:n])
-        image = self.image.project(x[n:], modulation[6:], rope[n:])
-        q, k, v = (torch.cat(parts) for parts in zip(text, image, strict=True))
-        return q, k, v
-
-    def update(self, x: Tensor, attended: Tensor, modulation: Tensor, n: int) -> Tensor:
-        text = self.text.update(x[:n], attended[:n], modulation[:6])
-        return torch.cat([text, self.image.update(x[n:], attended[n:], modulation[6:])])
+    def forward(self, math: Arithmetic, x: Tensor, modulation: Tensor, rope: Tensor, n: int, attend: Attention) -> None:
+        text = self.text.project(math, x[:n], modulation[:6], rope[:n])
+        image = self.image.project(math, x[n:], modulation[6:], rope[n:])
+        attended = attend(*map(torch.cat, zip(text, image, strict=True)))
+        self.text.update(math, x[:n], attended[:n], modulation[:6])
+        self.image.update(math, x[n:], attended[n:], modulation[6:])
 
 
 class SingleBlock(nn.Module):
@@ -107,13 +89,11 @@ class SingleBlock(nn.Module):
         self.out = Linear(both.weight[:, :width], both.bias)
         self.down = Linear(both.weight[:, width:], None)
 
-    def project(self, x: Tensor, modulation: Tensor, rope: Tensor, n: int) -> QKV:
-        shift, scale, _ = modulation
-        return self.heads(modulate(x, shift, scale), rope)
-
-    def update(self, x: Tensor, attended: Tensor, modulation: Tensor, n: int) -> Tensor:
+    def forward(self, math: Arithmetic, x: Tensor, modulation: Tensor, rope: Tensor, n: int, attend: Attention) -> None:
         shift, scale, gate = modulation
-        return x.addcmul(gate, self.out(attended) + feed_forward(modulate(x, shift, scale), self.up, self.down))
+        normed = math.modulate(x, shift, scale)
+        attended = math.operand(attend(*self.heads(math, normed, rope)))
+        math.add_gated(x, gate, self.out(attended), self.down(math.gelu_of(self.up, normed)))
 
 
 Block = DoubleBlock | SingleBlock

@@ -1,11 +1,25 @@
 """The matrix products, which are four fifths of a pass."""
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 FP8 = torch.float8_e4m3fn
 FP8_MAX = 448.0
+
+
+class Quantised(NamedTuple):
+    values: Tensor
+    scale: Tensor
+    """One for each row."""
+
+
+def quantise(x: Tensor) -> Quantised:
+    x = x.float()
+    scale = x.abs().amax(-1, keepdim=True).clamp_min(1e-12) / FP8_MAX
+    return Quantised((x * scale.reciprocal()).to(FP8), scale)
 
 
 class Linear(nn.Module):
@@ -20,22 +34,6 @@ class Linear(nn.Module):
         return F.linear(x, self.weight, self.bias)
 
 
-@torch.library.custom_op("occtext::linear_gelu", mutates_args=(), device_types="cuda")
-def linear_gelu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """cuBLAS applies the tanh GELU as it writes. The op is opaque so that the compiler leaves it whole."""
-    return torch._addmm_activation(bias, x, weight.T, use_gelu=True)
-
-
-linear_gelu.register_fake(lambda x, weight, bias: x.new_empty(len(x), len(weight)))
-
-
-def quantise(x: Tensor) -> tuple[Tensor, Tensor]:
-    """FP8 values, and a scale for each row."""
-    x = x.float()
-    scale = x.abs().amax(-1, keepdim=True).clamp_min(1e-12) / FP8_MAX
-    return (x * scale.reciprocal()).to(FP8), scale
-
-
 class Fp8Linear(nn.Module):
     """Weights scaled by output channel, activations by token."""
 
@@ -43,28 +41,15 @@ class Fp8Linear(nn.Module):
         super().__init__()
         weight, scale = quantise(source.weight)
         self.weight, self.scale = nn.Buffer(weight.contiguous()), nn.Buffer(scale.view(1, -1))
-        self.bias = None if source.bias is None else nn.Buffer(source.bias)
+        self.bias, self.dtype = None if source.bias is None else nn.Buffer(source.bias), source.weight.dtype
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.product(*quantise(x), x.dtype)
-
-    def product(self, values: Tensor, scale: Tensor, dtype: torch.dtype) -> Tensor:
-        if values.is_cuda:
-            return torch._scaled_mm(values, self.weight.T, scale, self.scale, self.bias, None, dtype, True)
+    def forward(self, x: Quantised) -> Tensor:
+        if x.values.is_cuda:
+            scales = (x.scale, self.scale)
+            return torch._scaled_mm(x.values, self.weight.T, *scales, self.bias, None, self.dtype, use_fast_accum=True)
         # The same rounding without the speed, so that quality can be measured anywhere.
-        y = F.linear(values.float(), self.weight.float()) * scale * self.scale
-        return (y if self.bias is None else y + self.bias).to(dtype)
-
-
-def gelu_quantise(x: Tensor) -> tuple[Tensor, Tensor]:
-    return quantise(F.gelu(x, approximate="tanh"))
-
-
-def feed_forward(x: Tensor, up: Linear | Fp8Linear, down: Linear | Fp8Linear) -> Tensor:
-    """The hidden layer is the largest tensor of a pass, so the GELU never gets a trip through memory of its own."""
-    if isinstance(down, Fp8Linear):
-        return down.product(*gelu_quantise(up(x)), x.dtype)
-    return down(linear_gelu(x, up.weight, up.bias) if x.is_cuda else F.gelu(up(x), approximate="tanh"))
+        y = F.linear(x.values.to(self.dtype), self.weight.to(self.dtype)) * (x.scale * self.scale)
+        return (y if self.bias is None else y + self.bias).to(self.dtype)
 
 
 def to_fp8(block: nn.Module, device: torch.device) -> None:

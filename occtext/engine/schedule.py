@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..settings import FAST_HEAD
 
-FAST_TAIL = 7 / 16
+FAST_TAIL = 5 / 16
 """The share of the later steps that the fast mode keeps."""
 
 Stride = tuple[int, int]

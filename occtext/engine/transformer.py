@@ -3,14 +3,15 @@
 from collections.abc import Callable, Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from .arithmetic import Arithmetic
 from .attention import KV, Watch, attend, replace_outside
-from .blocks import Block, DoubleBlock, SingleBlock, adopt, modulate
+from .blocks import Block, DoubleBlock, SingleBlock, adopt
 from .linear import to_fp8
 from .modulation import Modulation
 from .offload import size_of, visiting
@@ -35,29 +36,19 @@ class Pass:
     """The watched tokens' response at each image token."""
 
 
-@cache
-def halves(kind: type[Block], compiled: bool) -> tuple[Any, Any]:
-    """Weights are arguments of the graphs, so all blocks of a kind share them."""
-    if not compiled:
-        return kind.project, kind.update
-    torch._dynamo.config.recompile_limit = 64  # one graph for each picture size and precision
-    project, update = (torch.compile(half, fullgraph=True, dynamic=False) for half in (kind.project, kind.update))
-    return project, update
-
-
 class Transformer:
     """Adopts the weights of a `FluxTransformer2DModel`, which is left as it was."""
 
-    def __init__(self, stock: Any, device: torch.device, fp8: bool = False, compiled: bool = False) -> None:
-        self.device, self.compiled = device, compiled
+    def __init__(self, stock: Any, device: torch.device, math: Arithmetic) -> None:
+        self.device, self.math = device, math
         self.modulation, self.positions = Modulation(stock), stock.pos_embed
         self.embed_text, self.embed_image, self.head = (
             adopt(layer).to(device) for layer in (stock.context_embedder, stock.x_embedder, stock.proj_out)
         )
         self.blocks: list[Block] = [*map(DoubleBlock, stock.transformer_blocks)]
         self.blocks += map(SingleBlock, stock.single_transformer_blocks)
-        self.block_bytes = [size_of(block) // (stock.dtype.itemsize if fp8 else 1) for block in self.blocks]
-        self.fp8, self.resident, self.passes = fp8, -1, 0
+        self.block_bytes = [size_of(block) // (stock.dtype.itemsize if math.fp8 else 1) for block in self.blocks]
+        self.resident, self.passes = -1, 0
         self.on_pass: Callable[[], object] = lambda: None
 
     def place(self, resident: int) -> None:
@@ -65,7 +56,7 @@ class Transformer:
         if resident == self.resident:
             return
         for index, block in reversed(list(enumerate(self.blocks))):
-            if self.fp8:
+            if self.math.fp8:
                 to_fp8(block, self.device)
             block.to(self.device if index < resident else "cpu")
         self.resident = resident
@@ -88,25 +79,31 @@ class Transformer:
         replace: tuple[Mapping[int, KV], Tensor] | None = None,
         watch: Watch | None = None,
         stop_early: bool = False,
+        bias: Tensor | None = None,
     ) -> Pass:
-        """`keep` names the layers whose K/V to return, and `replace` gives another pass's K/V and the mask M."""
+        """`keep` names the layers whose K/V to return, and `replace` gives another pass's K/V and the mask M.
+
+        `bias` is added to every layer's attention logits, as (query, key).
+        """
         self.passes += 1
         self.on_pass()
         n, (*modulations, (scale, shift)) = len(prompt.text), prompt.modulation[step]
         x = torch.cat([prompt.text, self.embed_image(latents)])
-        kept, attention = {}, x.new_zeros(len(x), dtype=torch.float32)
+        kept, response = {}, x.new_zeros(len(x), dtype=torch.float32)
+
+        def attention(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+            if layer in keep:
+                kept[layer] = (k[n:].clone(), v[n:].clone())  # without the text tokens' memory
+            if replace and layer in replace[0]:
+                for own, base in zip((k, v), replace[0][layer], strict=True):
+                    replace_outside(replace[1], own, base)
+            if watch and layer in watch.layers:
+                response.add_(watch.response(q, k))
+            return attend(q, k, v, bias).flatten(1).contiguous()
+
         for layer, (block, modulation) in enumerate(zip(self.blocks, modulations, strict=True)):
-            project, update = halves(type(block), self.compiled)
             with nullcontext() if layer < self.resident else visiting(block, self.device):
-                q, k, v = project(block, x, modulation, prompt.rope, n)
-                if layer in keep:
-                    kept[layer] = (k[n:].clone(), v[n:].clone())
-                if replace and layer in replace[0]:
-                    for own, base in zip((k, v), replace[0][layer], strict=True):
-                        replace_outside(replace[1], own, base)
-                if watch and layer in watch.layers:
-                    attention += watch.response(q, k)
-                    if stop_early and layer == max(watch.layers):
-                        return Pass(x.new_empty(0), kept, attention[n:])
-                x = update(block, x, attend(q, k, v).flatten(1).contiguous(), modulation, n)
-        return Pass(self.head(modulate(x[n:], shift, scale)), kept, attention[n:])
+                block(self.math, x, modulation, prompt.rope, n, partial(attention, layer))
+            if stop_early and watch and layer == max(watch.layers):
+                return Pass(x.new_empty(0), kept, response[n:])
+        return Pass(self.head(Arithmetic().modulate(x[n:], shift, scale)), kept, response[n:])
