@@ -7,7 +7,7 @@ profile: mini
 # docs/settings.md lists them all.
 
 profiles:
-  mini:
+  mini: &mini
     model: mini
     scenarios: data/mini.yaml
     methods: [flux, flux-text, flux-sgmi, flux-stacking, dual-stream]
@@ -15,7 +15,7 @@ profiles:
     reader: {name: rapidocr}
     detector: {name: detr}
 
-  paper:
+  paper: &paper
     scenarios: data/paper.yaml
     methods: [sdxl, flux, larender-gligen, hidream, qwen-image, dual-stream, flux-text, flux-sgmi, flux-stacking]
     seeds: 0-7
@@ -23,3 +23,23 @@ profiles:
     detector: {name: grounding-dino}
     runtime: {device: cuda}
     published: true
+
+  # The choices that the paper leaves open, swept on scenarios that are never reported.
+  paper-calibration:
+    <<: *paper
+    scenarios: data/paper-tuning.yaml
+    methods: [dual-stream]
+    seeds: 1000-1003
+    published: false
+    sweep: &open-choices
+      - {glyph.mode: [input, latent], glyph.strength: [0.08, 0.16, 0.33, 0.66]}
+      - {glyph.frequency: [0.125, 0.22], glyph.bandwidth: [0.55, 0.65]}
+      - {glyph.filter: [log-gabor, none]}
+      - {mask.anchor_weight: [0.0, 0.5, 1.0], mask.dilation: [0.03, 0.06, 0.12]}
+
+  mini-calibration:
+    <<: *mini
+    scenarios: data/mini-tuning.yaml
+    methods: [dual-stream]
+    seeds: 1000-1001
+    sweep: *open-choices

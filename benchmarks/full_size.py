@@ -21,7 +21,15 @@ from occtext.shards import Order, Worker
 from occtext.spec import Runtime, Sample
 
 FIVE = ("dual-stream", "flux-stacking", "flux", "flux-sgmi", "flux-text")
-SHOWN = ("encode_seconds", "denoise_seconds", "decode_seconds", "passes", "peak_vram_gb", "peak_allocated_gb", "offload")
+SHOWN = (
+    "encode_seconds",
+    "denoise_seconds",
+    "decode_seconds",
+    "passes",
+    "peak_vram_gb",
+    "peak_allocated_gb",
+    "offload",
+)
 
 
 class Trial:

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import OcctextError
-    from .renderer import Picture, Renderer
+    from .picture import Picture
+    from .renderer import Renderer
     from .spec import Runtime
 
 __all__ = ["OcctextError", "Picture", "Renderer", "Runtime"]
-_HOMES = {"OcctextError": "errors", "Picture": "renderer", "Renderer": "renderer", "Runtime": "spec"}
+_HOMES = {"OcctextError": "errors", "Picture": "picture", "Renderer": "renderer", "Runtime": "spec"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,7 @@
 """Long-lived Ray actors, each with one call in flight, and the driver's answer when one is lost."""
 
 import logging
+import math
 import os
 import queue
 import secrets
@@ -17,6 +18,7 @@ from typing import Any, TypeVar
 from .environment import importing, keep_private
 from .errors import InputError, OcctextError, SetupError
 from .experiment import Cluster
+from .memory import require
 from .shards import Worker
 from .spec import Runtime
 
@@ -79,6 +81,14 @@ class Actor(Worker):
         with importing():
             import torch  # noqa: F401
         super().__init__(runtime)
+        self.card: float | None = None
+
+    def card_bytes(self) -> float:
+        """What was free before any model was loaded."""
+        from .device import choose_device, memory_budget
+
+        self.card = self.card or memory_budget(self.runtime, choose_device(self.runtime))
+        return self.card
 
     def hold(self, key: str, load: Any, what: str) -> Any:
         return super().hold(key, importing()(load) if "transformers" not in sys.modules else load, what)
@@ -104,13 +114,16 @@ class Pool:
             raise SetupError("runtime.device is cuda, but the cluster has no GPU")
         slots = gpus or int(resources.get("CPU", 0))
         if not 0 < (cluster.actors or slots) <= slots:
-            raise SetupError(f"{cluster.actors or 1} actors need as many {'GPUs' if gpus else 'CPUs'}; there are {slots}")
+            raise SetupError(
+                f"{cluster.actors or 1} actors need as many {'GPUs' if gpus else 'CPUs'}; there are {slots}"
+            )
         self.size = min(most, cluster.actors or gpus or min(slots, MAX_CPU_ACTORS))
         smallest_node = min(n["Resources"]["CPU"] for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU"))
         shape = {"num_gpus": 1, "num_cpus": 0} if gpus else {"num_cpus": min(smallest_node, slots // self.size)}
         self.ray, self.cluster, self.runtime = ray, cluster, replace(runtime, device="auto" if gpus else "cpu")
         self.kind = ray.remote(**shape)(Actor)
         self.actors: list[Any] = []
+        self.cards: dict[Any, float] = {}
         self.idle: queue.Queue[Any] = queue.Queue()
         self.closed, self.losses = threading.Event(), 0
         for _ in range(self.size):
@@ -129,29 +142,39 @@ class Pool:
         for actor in list(self.actors):
             self.ray.kill(actor)
 
-    def acquire(self) -> Any:
+    def require(self, needs: float, what: str) -> None:
+        self.idle.put(self.acquire(needs, what))
+
+    def acquire(self, needs: float, what: str = "a method") -> Any:
+        """An idle actor whose card has that many bytes."""
         while not self.closed.is_set():
             try:
                 actor = self.idle.get(timeout=0.2)
             except queue.Empty:
                 continue
             try:
-                self.ray.get(actor.__ray_ready__.remote(), timeout=PLACEMENT_SECONDS)
+                self.cards[actor] = self.ray.get(actor.card_bytes.remote(), timeout=PLACEMENT_SECONDS)
             except self.ray.exceptions.GetTimeoutError:  # its node is gone, or others hold the resources
                 self.retire(actor)
                 if not self.actors:
                     raise SetupError(f"no actor could be placed within {PLACEMENT_SECONDS} s") from None
                 continue
             except self.ray.exceptions.RayError:
-                pass  # it died while idle; the call fails at once and it is replaced like any other
-            return actor
+                return actor  # it died while idle; the call fails at once and it is replaced like any other
+            if self.cards[actor] >= needs:
+                return actor
+            self.idle.put(actor)
+            require(needs, max(self.cards.get(other, math.inf) for other in list(self.actors)), what)
+            self.closed.wait(0.2)
         raise SetupError("the run was stopped")
 
-    def stream(self, call: Callable[[Any, list[Item]], Any], items: Sequence[Item]) -> Iterator[tuple[Item, Any]]:
+    def stream(
+        self, call: Callable[[Any, list[Item]], Any], items: Sequence[Item], needs: float = 0
+    ) -> Iterator[tuple[Item, Any]]:
         """Each item once, with its result. After a loss the next item runs alone, so only the guilty one fails."""
         waiting, strikes = deque(items), 0
         while waiting:
-            actor = self.acquire()
+            actor = self.acquire(needs)
             try:
                 for result in self.results(call(actor, [waiting[0]] if strikes else list(waiting))):
                     strikes = self.losses = 0

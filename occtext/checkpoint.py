@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 from .errors import InputError
 from .prompts import Locator
 from .schema import Tree, build, convert, load_yaml, merge, read_text
-from .settings import FluxSettings, FluxSource
+from .settings import FP8_PRECISIONS, FluxSettings, FluxSource
 from .spec import Scenario, Weights
 from .weights import SETTINGS_FILE, local_path, pin, small_file
 
@@ -76,6 +76,42 @@ class Checkpoint:
         else:
             return
         raise InputError(f"{self.weights[0].source} {problem}. {knows['summary']}")
+
+
+@dataclass(frozen=True)
+class LoadedCheckpoint(Checkpoint):
+    """The same answers from a `FluxPipeline` in memory."""
+
+    pipeline: Any
+
+    @classmethod
+    def of(cls, pipeline: Any) -> "LoadedCheckpoint":
+        if type(getattr(pipeline, "transformer", None)).__name__ != "FluxTransformer2DModel":
+            raise InputError(f"the model must be a name, a folder or a FluxPipeline, not a {type(pipeline).__name__}")
+        if hasattr(pipeline.transformer, "_hf_hook"):
+            raise InputError("occtext does its own offloading: give it the pipeline without enabling any")
+        return cls((Weights(str(pipeline.name_or_path or "pipeline"), "loaded"),), pipeline)
+
+    @cached_property
+    def notes(self) -> Tree:
+        return Checkpoint(self.weights).notes if local_path(self.weights[0].source) else {}
+
+    @cached_property
+    def blocks(self) -> int:
+        return self.pipeline.transformer.config.num_layers + self.pipeline.transformer.config.num_single_layers
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return unbounded(self.pipeline.tokenizer_2.backend_tokenizer.to_str())
+
+    def settings(self, options: Mapping[str, Any]) -> FluxSettings:
+        """The precision is the pipeline's own, or one that is made from it."""
+        own = {"torch.float32": "fp32", "torch.bfloat16": "bf16"}.get(str(self.pipeline.transformer.dtype))
+        if not own or options.get("precision", own) not in (own, *(FP8_PRECISIONS if own == "bf16" else ())):
+            raise InputError("load the pipeline in torch.bfloat16, or in torch.float32 for precision=fp32")
+        if sources := SOURCE_KEYS & options.keys():
+            raise InputError(f"{', '.join(sources)} cannot be set for a pipeline that is already loaded")
+        return super().settings({"precision": own, **options})
 
 
 def pin_file(path: str, role: str) -> Weights:

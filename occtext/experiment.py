@@ -41,7 +41,7 @@ class Experiment:
     published: bool = False
     """Whether the paper's figures stand beside the results."""
     sweep: Any = None
-    runtime: Runtime = Runtime()
+    runtime: Runtime = field(default_factory=Runtime)
     cluster: Cluster = Cluster()
     options: Any = field(default_factory=dict)
     """All other keys: FLUX's settings, and a section for each other method."""

@@ -34,7 +34,7 @@ def external_plan(images: Path, experiment: Experiment) -> Plan:
             weights = (Weights(folder.name, "external"),)
             recipe = Recipe(version=0, weights=weights, precision="unknown precision", settings={}, reads=())
             variant = VARIANTS.get(folder.name)
-            arms.append(Arm(folder.name, recipe, threshold, {}, variant.has_occluder if variant else True))
+            arms.append(Arm(folder.name, recipe, threshold, [{}], variant.has_occluder if variant else True))
             seeds |= found
     if not arms:
         raise InputError(f"{images} has no pictures such as METHOD/{scenarios[0].id}/0.png")

@@ -36,6 +36,12 @@ def heat(values: np.ndarray) -> Image.Image:
     return ImageOps.colorize(grey(values), black="#0b0724", mid="#c23b55", white="#fdf3a6")
 
 
+def tinted(rendering: Rendering) -> Image.Image:
+    image = rendering.image
+    cover = grey(0.5 * rendering.maps["mask"]).resize(image.size, Image.Resampling.NEAREST)
+    return Image.composite(Image.new("RGB", image.size, "magenta"), image, cover)
+
+
 def explanation(prior: np.ndarray | None, rendering: Rendering, base: Image.Image) -> Image.Image:
     captions = {"text": "text map", "band": "band", "object": "object map", "mask": "mask"}
     if rendering.details.get("fallback"):

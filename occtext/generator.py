@@ -21,13 +21,17 @@ from .engine.mask import unit_range
 from .engine.offload import streamed
 from .engine.sampler import Result, Sampler, finite
 from .engine.schedule import Schedule
+from .engine.steering import SteeredSampler
 from .engine.threads import one_thread
 from .engine.transformer import Conditioning, Transformer
+from .errors import InputError
 from .loading import load_flux
 from .prompts import Locator
 from .settings import FP8_PRECISIONS, FluxSettings, GlyphSettings, Polarity
 from .spec import Box, Recipe, Rendering, Runtime, Sample, Scenario, digest
 from .variants import VARIANTS
+
+STREAMS_KEPT = 32
 
 
 class Generator:
@@ -43,6 +47,10 @@ class Generator:
         self.autoencoder = Autoencoder(copy.deepcopy(pipeline.vae).to(self.device))
         self.compiled = should_compile(runtime, self.device)
         self.model = Transformer(pipeline.transformer, self.device, arithmetic(precision, self.compiled))
+        if precision in FP8_PRECISIONS:
+            check_fp8(self.device)
+        elif pipeline.transformer.device.type == "cuda":  # the caller's own copy of the blocks serves
+            self.budget += sum(self.model.block_bytes)
         # Samples arrive by scenario, so these need only hold one scenario's worth.
         self.condition = lru_cache(maxsize=2)(self._condition)
         self.glyphs = lru_cache(maxsize=4)(self._glyphs)
@@ -58,15 +66,19 @@ class Generator:
         return cls(load_flux(recipe.weights, recipe.precision), recipe.precision, runtime)
 
     @torch.inference_mode()
-    def render(self, sample: Sample, share: bool = False, mask: Image.Image | None = None) -> Rendering:
+    def render(
+        self, sample: Sample, share: bool = False, mask: Image.Image | None = None, preview: bool = False
+    ) -> Rendering:
         """With `share`, a single-stream variant takes the Base Stream that a dual one has just finished."""
         settings: FluxSettings = sample.recipe.settings
         start, passes = now(self.device), self.model.passes
-        denoise = self.prepare(sample, mask)
+        denoise = self.prepare(sample, mask, preview)
         prepared, key = now(self.device), base_stream_key(sample)
         shared = share and not VARIANTS[sample.method].dual and key in self.finished
         result = self.finished[key] if shared else denoise()
-        self.finished = dict(list(self.finished.items())[-63:]) | {key: Result(result.base, result.base, result.polarity)}
+        if not preview:
+            recent = dict(list(self.finished.items())[-STREAMS_KEPT:])
+            self.finished = recent | {key: Result(result.base, result.base, result.polarity)}
         denoised = now(self.device)
         image = self.decode(result.latents, settings.size)
 
@@ -83,7 +95,7 @@ class Generator:
         }
         return Rendering(image, maps, details, shared)
 
-    def prepare(self, sample: Sample, mask: Image.Image | None = None) -> Callable[[], Result]:
+    def prepare(self, sample: Sample, mask: Image.Image | None = None, preview: bool = False) -> Callable[[], Result]:
         """Place the weights and encode the prompts. What is returned only denoises."""
         scenario, variant = sample.scenario, VARIANTS[sample.method]
         sampler, glyphs = self.sampler(sample), self.prior(sample)
@@ -93,7 +105,7 @@ class Generator:
         edit = self.prompt(scenario.edit_prompt, sampler.settings)
         text, occluder = self.watches(scenario, sampler.settings)
         given = None if mask is None else token_mask(mask, sampler.grid)
-        return lambda: sampler.dual_stream(first, edit, glyphs, text, occluder, given)
+        return lambda: sampler.dual_stream(first, edit, glyphs, text, occluder, given, preview)
 
     def sampler(self, sample: Sample) -> Sampler:
         settings: FluxSettings = sample.recipe.settings
@@ -101,7 +113,8 @@ class Generator:
         self.model.place(memory.resident_blocks(self.model.block_bytes, room))
         grid = self.autoencoder.grid(settings.size)
         schedule = Schedule.of(self.scheduler, settings.steps, grid[0] * grid[1], settings.precision == "fast")
-        return Sampler(self.model, self.autoencoder.noise(grid, sample.seed), grid, schedule, settings)
+        parts = (self.model, self.autoencoder.noise(grid, sample.seed), grid, schedule, settings)
+        return SteeredSampler(*parts, sample.seed) if VARIANTS[sample.method].steered else Sampler(*parts)
 
     def watches(self, scenario: Scenario, settings: FluxSettings) -> tuple[Watch, Watch]:
         locator, mask = Locator(self.tokenizer, settings.text_tokens), settings.mask
@@ -177,4 +190,7 @@ def base_stream_key(sample: Sample) -> str:
 
 def token_mask(mask: Image.Image, grid: Grid) -> Tensor:
     """White marks where the occluder may appear."""
-    return torch.from_numpy(np.asarray(mask.convert("L").resize(grid[::-1], Image.Resampling.BOX)) > 127)
+    tokens = torch.from_numpy(np.asarray(mask.convert("L").resize(grid[::-1], Image.Resampling.BOX)) > 127)
+    if not tokens.any():
+        raise InputError("the mask has no white patch of 16 pixels or more for the occluder to appear in")
+    return tokens

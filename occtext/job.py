@@ -91,11 +91,18 @@ class Job:
         size = self.pool.size
         for sample in {(s.method, s.recipe.weights): s for s in missing}.values():
             method_named(sample.method).fetch(sample.recipe)  # once, rather than once for each actor
-        cut = shards.cut(self.plan, missing, size)
-        return [Work(f"generate {shard[0].sample}", len(shard), partial(self.generate, shard)) for shard in cut]
+        recipes = {(s.method, s.recipe.key): s.recipe for s in missing}
+        needs = {key: method_named(key[0]).least_memory(recipe) for key, recipe in recipes.items()}
+        for (method, _), needed in needs.items():
+            self.pool.require(needed, method)  # before any GPU time goes to the methods that do fit
+        work = []
+        for shard in shards.cut(self.plan, missing, size):
+            needed = max(needs[order.sample.method, order.sample.recipe.key] for order in shard)
+            work.append(Work(f"generate {shard[0].sample}", len(shard), partial(self.generate, shard, needed)))
+        return work
 
-    def generate(self, shard: list[Order], advance: Advance) -> None:
-        for order, outcome in self.pool.stream(lambda actor, orders: actor.generate.remote(orders), shard):
+    def generate(self, shard: list[Order], needed: float, advance: Advance) -> None:
+        for order, outcome in self.pool.stream(lambda actor, orders: actor.generate.remote(orders), shard, needed):
             lost = isinstance(outcome, Lost)
             self.store.save(order.sample, Outcome(outcome.status, {"error": outcome.error}) if lost else outcome)
             advance()
@@ -117,7 +124,9 @@ class Job:
             items = sorted(lacking.items(), key=lambda item: item[1].scenario.occluder)
             for start in range(0, len(items), VIEWINGS_PER_TASK):
                 batch = items[start : start + VIEWINGS_PER_TASK]
-                work.append(Work(f"{seat} {start + 1}-{start + len(batch)}", len(batch), partial(self.judge, seat, batch)))
+                work.append(
+                    Work(f"{seat} {start + 1}-{start + len(batch)}", len(batch), partial(self.judge, seat, batch))
+                )
         return work
 
     def judge(self, seat: str, batch: list[tuple[str, Sample]], advance: Advance) -> None:

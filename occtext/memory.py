@@ -7,7 +7,7 @@ from typing import Any
 from .errors import SetupError
 from .settings import FluxSettings
 
-# Measured at full size: live copies of a block's sequence, and of the decoder's widest full-resolution layer.
+# Live copies of a block's sequence, and of the decoder's widest full-resolution layer.
 SEQUENCE_COPIES = 22
 DECODER_COPIES = 5
 RESERVE = 0.65e9  # the autoencoder, two prompts' tables, library workspaces and the allocator's rounding
@@ -19,7 +19,8 @@ def working_bytes(settings: FluxSettings, transformer: Mapping[str, Any], vae: M
     tokens = pixels / 4 ** len(channels)
     width = transformer["num_attention_heads"] * transformer["attention_head_dim"]
     kv = (settings.mask.cutoff + 1) * len(settings.sites) * 2 * tokens * width
-    denoising = kv + SEQUENCE_COPIES * (tokens + settings.text_tokens) * width
+    sequence = tokens + settings.text_tokens
+    denoising = kv + SEQUENCE_COPIES * sequence * width + sequence**2  # the last is the steering bias
     decoding = DECODER_COPIES * pixels * max(channels[:2])
     return RESERVE + max(denoising, decoding) * (4 if settings.precision == "fp32" else 2)
 

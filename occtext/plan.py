@@ -22,13 +22,13 @@ class Arm:
     method: str
     recipe: Recipe
     threshold: float
-    point: Tree
-    """The swept settings that matter to this method."""
+    points: list[Tree]
+    """The swept settings that matter to this method. Several points may come to the same, and the first names it."""
     has_occluder: bool = True
 
     @property
     def label(self) -> str:
-        swept = ", ".join(f"{key}={value}" for key, value in self.point.items())
+        swept = ", ".join(f"{key}={value}" for key, value in self.points[0].items())
         return f"{self.method} ({swept})" if swept else self.method
 
 
@@ -68,7 +68,8 @@ class Plan:
 
 def arms_of(name: str, experiment: Experiment) -> list[Arm]:
     """One for each point of the sweep that changes this method's pictures or scores."""
-    method, arms = method_named(name), {}
+    method = method_named(name)
+    arms: dict[tuple[str, float], Arm] = {}
     for point in experiment.sweep_points():
         options = merge(experiment.options, {"detector": experiment.detector}, point)
         if any(key.startswith("detector") and key != "detector.threshold" for key in point):
@@ -81,5 +82,7 @@ def arms_of(name: str, experiment: Experiment) -> list[Arm]:
         threshold = parse_threshold(detector.get("threshold") if isinstance(detector, dict) else None)
         heeded = {"detector", *([method.section] if method.section else FLUX_KEYS - set(recipe.ignores))}
         relevant = {key: value for key, value in point.items() if key.partition(".")[0] in heeded}
-        arms.setdefault((recipe.key, threshold), Arm(name, recipe, threshold, relevant, method.has_occluder))
+        arms.setdefault((recipe.key, threshold), Arm(name, recipe, threshold, [], method.has_occluder)).points.append(
+            relevant
+        )
     return list(arms.values())

@@ -1,19 +1,34 @@
 """The files that a run leaves for people: scores.csv, metrics.json, the tables and report.html."""
 
 import json
-from dataclasses import fields
+from collections import defaultdict
+from dataclasses import fields, replace
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from .evaluation import tables
 from .evaluation.scores import Score
+from .evaluation.summary import Summary
 from .files import write_atomically
+from .plan import Arm
 from .results import Results
 from .spec import ASSETS
 
 COLUMNS = [field.name for field in fields(Score) if field.name != "overlay"]
-SHOWN = ("method", "scenario", "seed", "status", "image", "read", "text_sim", "occ_align", "failure", "error", "overlay")
+SHOWN = (
+    "method",
+    "scenario",
+    "seed",
+    "status",
+    "image",
+    "read",
+    "text_sim",
+    "occ_align",
+    "failure",
+    "error",
+    "overlay",
+)
 FAILURES_LISTED = 10
 
 
@@ -61,24 +76,26 @@ def printed(results: Results) -> str:
     lines = ["", overview.text("simple"), "", overview.note]
     lines += [f"{row[4]}: {row[0]} in {row[1]}; judged by {row[2]} and {row[3]}" for row in origin.rows]
     if best := best_settings(results):
-        lines += ["", f"Best on {results.plan.experiment.scenarios}: {best}"]
+        lines += ["", f"Best on {results.plan.experiment.scenarios}, by success and then text_sim:", *best]
     if failed := results.failed:
         lines += ["", f"{len(failed)} of {len(results.scores)} samples have no score:"]
         lines += [f"  {s.method}/{s.scenario}/{s.seed}: {s.status} {s.error or ''}" for s in failed[:FAILURES_LISTED]]
     return "\n".join(lines)
 
 
-def best_settings(results: Results) -> str | None:
-    """The swept point with the highest success, then text_sim."""
+def best_settings(results: Results) -> list[str]:
+    """A line for each grid of the sweep and each method that it affects."""
 
-    def merit(index: int) -> list[float]:
-        estimates = results.summaries[index].estimates
-        return [found.mean if (found := estimates[metric]) else 0 for metric in ("success", "text_sim")]
+    def merit(pair: tuple[Arm, Summary]) -> list[float]:
+        return [found.mean if (found := pair[1].estimates[metric]) else 0 for metric in ("success", "text_sim")]
 
-    arms = results.plan.arms
-    swept = {arm.method for arm in arms if arm.point}
-    if not swept:
-        return None
-    best = arms[max((index for index, arm in enumerate(arms) if arm.method in swept), key=merit)]
-    choices = (f"--set {key}={json.dumps(value, separators=(',', ':'))}" for key, value in best.point.items())
-    return f"{best.method} {' '.join(choices) or 'as it is'}"
+    grids = defaultdict(list)
+    for arm, summary in zip(results.plan.arms, results.summaries, strict=True):
+        for point in filter(None, arm.points):
+            grids[arm.method, tuple(point)].append((replace(arm, points=[point]), summary))
+    lines = []
+    for (method, _), contenders in grids.items():
+        (point,) = max(contenders, key=merit)[0].points
+        choices = (f"--set {key}={json.dumps(value, separators=(',', ':'))}" for key, value in point.items())
+        lines.append(f"  {method}: {' '.join(choices)}".replace('"', ""))
+    return lines

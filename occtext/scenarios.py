@@ -167,7 +167,9 @@ def table_rows(text: str, path: Path) -> Rows:
             check_headings(names, f"{path}, line {reader.line_num}")
             for row in reader:
                 if any(cell.strip() for name, cell in zip(names + [""] * len(row), row, strict=False) if not name):
-                    raise InputError(f"{path}, line {reader.line_num}: a value has no heading; quote values with {separator!r}")
+                    raise InputError(
+                        f"{path}, line {reader.line_num}: a value has no heading; quote values with {separator!r}"
+                    )
                 if any(map(str.strip, row)) and list(map(field_name, row)) != names:
                     yield reader.line_num, dict(zip(names, map(str.strip, row), strict=False))
             return

@@ -18,6 +18,11 @@ Direction = Literal["image-to-text", "both"]
 Polarity = Literal["dark", "light"]
 Precision = Literal["bf16", "fp32", "fp8", "fast"]
 FP8_PRECISIONS = ("fp8", "fast")
+PLACES = {
+    "-".join(filter(None, (vertical, horizontal))) or "centre": (x, y)
+    for y, vertical in enumerate(("top", "", "bottom"), -1)
+    for x, horizontal in enumerate(("left", "", "right"), -1)
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +80,25 @@ class MaskSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ObjectSettings:
+    """Where `dual-stream-plus` puts the occluder, and how firmly."""
+
+    place: Literal[
+        "auto", "centre", "left", "right", "top", "bottom", "top-left", "top-right", "bottom-left", "bottom-right"
+    ] = "auto"
+    """On which side of the lettering. `auto` tries corners in an order that the seed gives."""
+    overlap: Fraction = 0.4
+    """How deep it reaches into the lettering: 0 touches it, and 0.5 puts its centre on the lettering's edge."""
+    size: Annotated[float, Between(0.02, 0.9)] = 0.3
+    """Its width, as a fraction of the picture's shorter side."""
+    pull: Weight = 4.5
+    """Added to the logits from image tokens to the occluder's words inside the object, and taken off outside."""
+    pull_until: Fraction = 0.4
+    tries: Annotated[int, Between(1, 3)] = 2
+    """Places begun under `auto`. Each further one costs the steps up to `mask.cutoff`."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class FluxSource:
     """Where the weights come from. A recipe holds them pinned."""
 
@@ -100,6 +124,7 @@ class FluxSettings:
     """S of Eq. 18: blocks counted from 0, double blocks first."""
     glyph: GlyphSettings = GlyphSettings()
     mask: MaskSettings = MaskSettings()
+    object: ObjectSettings = ObjectSettings()
 
     def check_glyph(self) -> None:
         active = self.glyph.active_steps(self.steps)
@@ -120,4 +145,6 @@ class FluxSettings:
         }
         for name, layers in lists.items():
             if not layers or max(layers) >= blocks:
-                raise InputError(f"{name} is {list(layers)}, but must name some of this model's blocks, 0 to {blocks - 1}")
+                raise InputError(
+                    f"{name} is {list(layers)}, but must name some of this model's blocks, 0 to {blocks - 1}"
+                )

@@ -17,6 +17,7 @@ class Variant:
     """The prompt of the only stream, or of the Base Stream."""
     glyphs: bool = False
     dual: bool = False
+    steered: bool = False
 
     @property
     def has_occluder(self) -> bool:
@@ -24,7 +25,7 @@ class Variant:
 
     def recipe(self, weights: tuple[Weights, ...], settings: FluxSettings, blocks: int) -> Recipe:
         reads: list[str] = [self.prompt]
-        ignores: list[str] = []
+        ignores = [] if self.steered else ["object"]
         if self.glyphs:
             settings.check_glyph()
             reads += ["text", "region"]
@@ -61,6 +62,7 @@ class Variant:
 
 VARIANTS = {
     "dual-stream": Variant(version=1, prompt="base_prompt", glyphs=True, dual=True),
+    "dual-stream-plus": Variant(version=1, prompt="base_prompt", glyphs=True, dual=True, steered=True),
     "flux-stacking": Variant(version=1, prompt="base_prompt", dual=True),
     "flux": Variant(version=1, prompt="edit_prompt"),
     "flux-sgmi": Variant(version=1, prompt="base_prompt", glyphs=True),

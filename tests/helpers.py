@@ -94,7 +94,10 @@ def work_through(job):
         size, worker = 1, Worker(job.plan.experiment.runtime)
         generate, judge = Call(worker.generate), Call(worker.judge)
 
-        def stream(self, call, items):
+        def require(self, needs, what):
+            pass
+
+        def stream(self, call, items, needs=0):
             return zip(items, call(self, list(items)), strict=True)
 
     job.pool = InProcess()

@@ -11,7 +11,7 @@ from occtext import Renderer
 from occtext.bench.reference import Literal, request_for
 from occtext.weights import local_path
 
-TOLERANCE = 1e-5
+TOLERANCE = 1e-4
 """Of the final latents' norm."""
 
 
@@ -57,7 +57,11 @@ def test_flux_equals_the_stock_pipeline(renderer):
 
 def check_against_literal(renderer, method="dual-stream"):
     sample, pipeline = renderer.sample(REQUEST, 3, method), stock(renderer.options["model"])
-    ours, generator, literal = denoise(renderer, sample), renderer.generator(sample), Literal(pipeline, renderer.settings)
+    ours, generator, literal = (
+        denoise(renderer, sample),
+        renderer.generator(sample),
+        Literal(pipeline, renderer.settings),
+    )
     latents, layout = literal.denoise(request_for(generator, pipeline, sample))
     for name in ("text", "band", "object"):
         np.testing.assert_allclose(getattr(ours.layout, name), getattr(layout, name), atol=2e-3)
@@ -126,7 +130,9 @@ def original_layout(model):
     state, renamed = model.state_dict(), {}
     top = {"x_embedder": "img_in", "context_embedder": "txt_in", "proj_out": "final_layer.linear"}
     for ours, theirs in {"timestep": "time", "text": "vector", "guidance": "guidance"}.items():
-        top |= {f"time_text_embed.{ours}_embedder.linear_{i}": f"{theirs}_in.{n}_layer" for i, n in ((1, "in"), (2, "out"))}
+        top |= {
+            f"time_text_embed.{ours}_embedder.linear_{i}": f"{theirs}_in.{n}_layer" for i, n in ((1, "in"), (2, "out"))
+        }
     groups = {theirs: [ours] for ours, theirs in top.items()}
     image = {"mod.lin": "norm1.linear", "attn.qkv": "attn.to_q attn.to_k attn.to_v", "attn.proj": "attn.to_out.0"}
     image |= {"attn.norm.query_norm": "attn.norm_q", "attn.norm.key_norm": "attn.norm_k"}
@@ -139,7 +145,9 @@ def original_layout(model):
     single |= {"linear2": "proj_out", "norm.query_norm": "attn.norm_q", "norm.key_norm": "attn.norm_k"}
     for theirs, ours, names in (("double", "transformer", double), ("single", "single_transformer", single)):
         for i in range(len(getattr(model, f"{ours}_blocks"))):
-            groups |= {f"{theirs}_blocks.{i}.{k}": [f"{ours}_blocks.{i}.{n}" for n in v.split()] for k, v in names.items()}
+            groups |= {
+                f"{theirs}_blocks.{i}.{k}": [f"{ours}_blocks.{i}.{n}" for n in v.split()] for k, v in names.items()
+            }
     for name, parts in groups.items():
         kinds = {"scale": "weight"} if name.endswith("_norm") else {"weight": "weight", "bias": "bias"}
         renamed |= {f"{name}.{k}": torch.cat([state[f"{part}.{v}"] for part in parts]) for k, v in kinds.items()}

@@ -42,7 +42,9 @@ def test_the_opening_quote_is_found_whatever_its_kind(locator, quotes):
 
 
 def test_a_bear_can_stand_in_front_of_bear(locator):
-    prompt = scenario("BEAR", "bear", base_prompt='a sign "BEAR"', edit_prompt='a bear before a sign "BEAR"').edit_prompt
+    prompt = scenario(
+        "BEAR", "bear", base_prompt='a sign "BEAR"', edit_prompt='a bear before a sign "BEAR"'
+    ).edit_prompt
     assert spelt(locator, prompt, locator.occluder(prompt, "bear", "BEAR")) == "bear"
     assert spelt(locator, prompt, locator.text(prompt, "BEAR")) == "BEAR"
 

@@ -88,7 +88,9 @@ def flux(full: bool, device: torch.device | str = "cpu", dtype: torch.dtype = to
         return finished(diffusers.FluxPipeline(scheduler, vae(full), *encoders, transformer))
 
 
-def sdxl(full: bool, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32, gated: bool = False) -> Any:
+def sdxl(
+    full: bool, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32, gated: bool = False
+) -> Any:
     scheduler = diffusers.EulerDiscreteScheduler(beta_start=0.00085, beta_end=0.012, beta_schedule="scaled_linear")
     with built_on(device, dtype):
         unet = diffusers.UNet2DConditionModel(

@@ -116,7 +116,9 @@ class Literal:
 
     def scheduler(self, request: Request) -> Any:
         scheduler, steps = copy.deepcopy(self.pipeline.scheduler), self.settings.steps
-        limits = [scheduler.config[key] for key in ("base_image_seq_len", "max_image_seq_len", "base_shift", "max_shift")]
+        limits = [
+            scheduler.config[key] for key in ("base_image_seq_len", "max_image_seq_len", "base_shift", "max_shift")
+        ]
         shift = calculate_shift(len(request.noise), *limits)
         scheduler.set_timesteps(sigmas=np.linspace(1, 1 / steps, steps), mu=shift, device=request.noise.device)
         scheduler.set_begin_index(0)

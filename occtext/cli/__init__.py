@@ -20,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"occtext: {error}", file=sys.stderr)
         return 2
     except ModuleNotFoundError as error:
-        if error.name not in PIPELINE_PACKAGES:
+        if str(error.name).partition(".")[0] not in PIPELINE_PACKAGES:
             raise
         print(f"occtext: this needs {error.name}: install occtext with its `pipeline` extra", file=sys.stderr)
         return 2

@@ -1,7 +1,9 @@
 """`render`."""
 
 import sys
+import warnings
 from argparse import Namespace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -9,30 +11,32 @@ from PIL import Image
 from tqdm import tqdm
 
 from ..environment import importing
-from ..errors import InputError
+from ..errors import InputError, SetupError
 from ..figures import sheet
 from ..host import check_host
-from ..renderer import Picture, Renderer, read_request, writable
-from ..schema import assignments, build, merge, parse_seeds
+from ..picture import Picture, read_request, writable
+from ..renderer import Renderer
+from ..schema import Tree, assignments, build, merge, parse_seeds
 from ..settings import DEFAULT_MODEL
 from ..spec import Runtime
 
+MAX_SEEDS = 64
+
 
 def render(arguments: Namespace) -> None:
+    warnings.showwarning = lambda message, *_, **__: note(message)
     earlier = read_request(arguments.source) if arguments.source else {}
-    flags = {"model": arguments.model, "size": arguments.size, "glyph.font": arguments.font}
-    settings = merge(earlier.get("settings", {}), assignments(arguments.set), given(flags))
+    settings, scenario = settings_of(arguments, earlier), scenario_of(arguments, earlier)
     seeds = parse_seeds(arguments.seeds or earlier.get("seed", 0))
+    if len(seeds) > MAX_SEEDS:
+        raise InputError(f"render takes at most {MAX_SEEDS} seeds: use `occtext run` for more")
     method = arguments.method or earlier.get("method", "dual-stream")
-    scenario = earlier.get("scenario", {}) | given({n: getattr(arguments, n) for n in ("scene", "occluder", "region")})
-    if arguments.text is not None:
-        scenario["text"] = arguments.text.replace("\\n", "\n")
-    if lacking := [f"--{name}" for name in ("text", "scene", "occluder") if name not in scenario]:
-        raise InputError(f"render needs {', '.join(lacking)}")
+    if (arguments.place or arguments.overlap) and method != "dual-stream-plus":
+        raise InputError("--place and --overlap need --method dual-stream-plus")
 
     out, several = writable(arguments.out, arguments.force), len(seeds) > 1
     paths = {seed: beside(out, seed) if several else out for seed in seeds}
-    extras = [name for name in ("base", "explain") if getattr(arguments, name)]
+    extras = ["mask"] if arguments.preview else [name for name in ("base", "explain") if getattr(arguments, name)]
     for path in [*paths.values(), *(beside(path, name) for path in paths.values() for name in extras)]:
         writable(path, arguments.force)
     mask = Image.open(arguments.mask) if arguments.mask else earlier.get("mask")
@@ -43,25 +47,45 @@ def render(arguments: Namespace) -> None:
     renderer = Renderer(model, settings, runtime)
     samples = [renderer.sample(scenario, seed, method) for seed in seeds]
     if earlier and earlier["recipe"] != samples[0].recipe.describe():
-        print(f"note: the weights, font or settings are not those of {arguments.source}", file=sys.stderr)
+        note(f"the weights, font or settings are not those of {arguments.source}")
     print(f"loading {model}", file=sys.stderr)
     with importing():
         model_at_work = renderer.generator(samples[0]).model
 
-    panels = {}
+    pictures = []
     for sample in samples:
         with tqdm(desc=f"seed {sample.seed}", unit=" passes", leave=False, disable=None) as bar:
             model_at_work.on_pass = bar.update
-            picture = renderer.draw(sample, mask)
-        save(renderer, picture, paths[sample.seed], extras)
-        panels[f"seed {sample.seed}"] = picture.image
+            pictures.append(renderer.draw(sample, mask, arguments.preview))
+        save(renderer, pictures[-1], paths[sample.seed], extras)
     if several:
-        sheet(panels, columns=min(4, len(panels))).save(out)
+        contact_sheet(pictures, rank=not arguments.preview).save(out)
         print(out)
+
+
+def note(message: object) -> None:
+    print(f"note: {message}", file=sys.stderr)
 
 
 def given(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
+
+
+def settings_of(arguments: Namespace, earlier: Tree) -> Tree:
+    flags = {"model": arguments.model, "size": arguments.size, "glyph.font": arguments.font}
+    flags |= {"object.place": arguments.place, "object.overlap": arguments.overlap}
+    chosen = merge(assignments(arguments.set), given(flags))
+    return merge(earlier.get("settings", {}), {"revision": None} if "model" in chosen else {}, chosen)
+
+
+def scenario_of(arguments: Namespace, earlier: Tree) -> Tree:
+    flags = given({name: getattr(arguments, name) for name in ("text", "scene", "occluder", "region")})
+    if "text" in flags:
+        flags["text"] = flags["text"].replace("\\n", "\n")
+    scenario = earlier.get("scenario", {}) | flags
+    if lacking := [f"--{name}" for name in ("text", "scene", "occluder") if name not in scenario]:
+        raise InputError(f"render needs {', '.join(lacking)}")
+    return scenario
 
 
 def beside(path: Path, label: object) -> Path:
@@ -70,12 +94,24 @@ def beside(path: Path, label: object) -> Path:
 
 def save(renderer: Renderer, picture: Picture, path: Path, extras: list[str]) -> None:
     picture.save(path, overwrite=True)
-    print(path)
     if picture.used_fallback:
-        print("note: attention did not locate the occluder, so the mask is the fallback", file=sys.stderr)
+        note("attention did not locate the occluder, so the mask is the fallback")
+    if "mask" in extras:
+        picture.mask_image().save(beside(path, "mask"))
     if "base" in extras:
         renderer.base(picture).save(beside(path, "base"), overwrite=True)
     if "explain" in extras:
         renderer.explain(picture).save(beside(path, "explain"))
-    for name in extras:
-        print(beside(path, name))
+    print(path, *(beside(path, name) for name in extras), sep="\n")
+
+
+def contact_sheet(pictures: list[Picture], rank: bool) -> Image.Image:
+    panels = {f"seed {picture.sample.seed}": picture.image for picture in pictures}
+    if rank and all(map(find_spec, ("rapidocr", "rapidfuzz", "timm"))):
+        from ..ranking import ranked
+
+        try:
+            panels = {f"seed {picture.sample.seed}: {caption}": picture.image for picture, caption in ranked(pictures)}
+        except SetupError as error:
+            note(f"the sheet is in the order of the seeds, because {error}")
+    return sheet(panels, columns=min(4, len(panels)))

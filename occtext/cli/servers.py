@@ -28,7 +28,8 @@ def ui(arguments: Namespace) -> None:
             webbrowser.open(address + page)
 
     if tracking_uri().startswith("http"):
-        return show(tracking_uri().rstrip("/"))
+        show(tracking_uri().rstrip("/"))
+        return
     require_free(arguments.port)
     command = ["mlflow", "server", "--backend-store-uri", tracking_uri(), "--host", LOOPBACK, "--workers", "1"]
     environment, log = {**os.environ, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, STATE / "mlflow.log"

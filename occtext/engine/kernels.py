@@ -15,6 +15,7 @@ from .arithmetic import EPS, Arithmetic, Operand
 from .linear import FP8, FP8_MAX, Quantised
 
 Pointer = tl.tensor
+FUSED = {"enable_fp_fusion": True}  # stated, because its default depends on the version of Triton
 
 
 @triton.jit
@@ -102,15 +103,17 @@ class Kernels(Arithmetic):
         (tokens, width), out = x.shape, torch.empty_like(x, dtype=FP8 if self.fp8 else x.dtype)
         steps, block = x.new_empty(tokens, 1, dtype=torch.float32) if self.fp8 else None, 1 << (width - 1).bit_length()
         warps = min(8, max(1, block // 1024))
-        _operand[(tokens,)](x, shift, scale, out, steps, gelu, EPS, FP8_MAX, width, block, num_warps=warps)
+        _operand[(tokens,)](x, shift, scale, out, steps, gelu, EPS, FP8_MAX, width, block, num_warps=warps, **FUSED)
         return out if steps is None else Quantised(out, steps)
 
     def norm_and_rotate(self, x: Tensor, gain: Tensor, rope: Tensor) -> Tensor:
         (tokens, heads, channels), out = x.shape, torch.empty_like(x)
         together = even_share(heads)
-        _norm_and_rotate[(tokens, heads // together)](x, gain, rope, out, EPS, heads, together, channels, num_warps=2)
+        _norm_and_rotate[(tokens, heads // together)](
+            x, gain, rope, out, EPS, heads, together, channels, num_warps=2, **FUSED
+        )
         return out
 
     def add_gated(self, x: Tensor, gate: Tensor, branch: Tensor, second: Tensor | None = None) -> None:
         tokens, width = x.shape
-        _add_gated[(tokens, width // even_share(width))](x, gate, branch, second, width, even_share(width))
+        _add_gated[(tokens, width // even_share(width))](x, gate, branch, second, width, even_share(width), **FUSED)

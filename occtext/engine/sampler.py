@@ -25,6 +25,8 @@ from .transformer import Conditioning, Transformer
 class Step:
     latents: Tensor
     """After the step."""
+    predicted: Tensor
+    """The clean latents that the step foresaw."""
     kv: dict[int, KV]
     attention: Tensor
     polarity: Polarity | None = None
@@ -62,6 +64,7 @@ class Sampler:
         text: Watch,
         occluder: Watch,
         mask: Tensor | None = None,
+        preview: bool = False,
     ) -> Result:
         """Pass A finds the mask, unless one is given. Pass B restarts and fuses the streams through it."""
         stream = self.base_stream(base, glyphs, self.settings.sites, text)
@@ -71,6 +74,8 @@ class Sampler:
             early.extend(islice(stream, self.settings.mask.cutoff + 1))
             layout = self.reason(early, edit, glyphs, occluder)
             mask = torch.from_numpy(layout.mask)
+            if preview:
+                return Result(early[-1].predicted, early[-1].predicted, early[-1].polarity, layout)
 
         latents, mask = self.noise, mask.flatten().to(self.noise.device)
         for stride in self.schedule.strides():
@@ -93,8 +98,10 @@ class Sampler:
             watch = text if step == self.settings.mask.cutoff else None
             out = self.model(inputs, prompt, step, keep=sites, watch=watch)
             predicted = inputs - self.schedule.sigmas[step] * out.velocity
-            latents = self.schedule.euler(inputs if self.settings.glyph.mode == "latent" else latents, out.velocity, stride)
-            yield Step(latents, out.kv, out.attention, polarity)
+            latents = self.schedule.euler(
+                inputs if self.settings.glyph.mode == "latent" else latents, out.velocity, stride
+            )
+            yield Step(latents, predicted, out.kv, out.attention, polarity)
 
     def reason(self, base: Sequence[Step], edit: Conditioning, glyphs: GlyphPrior | None, occluder: Watch) -> Layout:
         """Eqs. 8 to 12: probe for the occluder under the base's K/V, which is Eq. 15 with an empty mask."""

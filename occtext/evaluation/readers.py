@@ -76,15 +76,19 @@ class EasyOcr:
 
         folder = Path(self.folder or cache_folder() / "easyocr").expanduser()
         try:
-            return Reader(
+            reader = Reader(
                 list(self.languages),
                 gpu=device != "cpu" and device,
                 model_storage_directory=str(folder),
                 user_network_directory=str(cache_folder() / "easyocr"),
                 download_enabled=download,
                 quantize=False,  # it would quantise on a CPU only, and the scores would depend on the device
+                detector=False,
                 verbose=False,
             )
+            reader.quantize = False  # it stores that argument in a tuple, which is true
+            reader.setDetector("craft")
+            return reader
         except OSError as error:
             raise SetupError(
                 f"EasyOCR's weights (craft_mlt_25k.pth and, for English, english_g2.pth) are not in {folder}: "

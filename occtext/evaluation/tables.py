@@ -90,7 +90,11 @@ def paper_tables(summaries: Sequence[Summary], published: bool) -> list[Table]:
     tables = [
         (Table("Table I: memory and time", header, rows), compared, {"GB": 3}),
         (means("Table II: comparison", compared, PAPER_METRICS), compared, {m: i for i, m in enumerate(PAPER_METRICS)}),
-        (means("Table III: ablation", ablated, PAPER_METRICS, stacking), ablated, {m: i for i, m in enumerate(PAPER_METRICS)}),
+        (
+            means("Table III: ablation", ablated, PAPER_METRICS, stacking),
+            ablated,
+            {m: i for i, m in enumerate(PAPER_METRICS)},
+        ),
     ]
     for table, listed, columns in tables if published else []:
         table.header.extend(f"{name} (published)" for name in columns)

@@ -31,7 +31,10 @@ def reading_order(fragments: Sequence[Fragment]) -> list[Fragment]:
     along = sum((right - left) + (low_right - low_left) for left, right, low_right, low_left in boxes)
     level = cmath.rect(1, -cmath.phase(along))
     placed = sorted(
-        ((sum(box) / 4 * level, abs(box[3] - box[0]), fragment) for box, fragment in zip(boxes, fragments, strict=True)),
+        (
+            (sum(box) / 4 * level, abs(box[3] - box[0]), fragment)
+            for box, fragment in zip(boxes, fragments, strict=True)
+        ),
         key=lambda item: (item[0].real, item[0].imag, item[2].text),
     )
     # Each fragment joins the line whose last fragment is level with it. That also follows a tilt that the

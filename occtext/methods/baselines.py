@@ -55,7 +55,7 @@ class HiDream(PipelineMethod):
 
 @dataclass(frozen=True, kw_only=True)
 class QwenSettings(PipelineSettings):
-    negative_prompt: str = "低分辨率，低画质，肢体畸形，手指畸形，画面过饱和，蜡像感，人脸无细节，过度光滑，画面具有AI感。构图混乱。文字模糊，扭曲。"  # noqa: E501, RUF001
+    negative_prompt: str = "低分辨率，低画质，肢体畸形，手指畸形，画面过饱和，蜡像感，人脸无细节，过度光滑，画面具有AI感。构图混乱。文字模糊，扭曲。"  # noqa: E501
     """The model card's. Without any, the pipeline switches guidance off."""
 
 

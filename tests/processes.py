@@ -1,0 +1,51 @@
+"""Commands in the background, and the stand-in's journal of what it began."""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+
+@contextmanager
+def background(*arguments, cwd=None, **environment):
+    """At the end the command is interrupted, and whatever it started is ended by its id."""
+    with tempfile.NamedTemporaryFile() as log:
+        options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "start_new_session": True}
+        process = psutil.Popen(list(map(str, arguments)), cwd=cwd, env=os.environ | environment, **options)
+        process.printed = Path(log.name).read_text
+        try:
+            yield process
+        finally:
+            print(process.printed())
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                process.send_signal(signal.SIGINT)
+                for survivor in psutil.wait_procs(family, 15)[1]:
+                    with suppress(psutil.NoSuchProcess):
+                        survivor.kill()
+
+
+def faulty(faults):
+    """The stand-in's settings for these faults, by `scenario/seed`."""
+    Path("journal").mkdir(exist_ok=True)
+    Path("journal/faults.json").write_text(json.dumps(faults))
+    return {"journal": str(Path("journal").resolve())}
+
+
+def begun():
+    """Sample, process id, node and time, for every picture begun."""
+    path = Path("journal/begun")
+    return [line.split() for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def alive(processes):
+    living = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            living += [process] if process.is_running() and process.status() != psutil.STATUS_ZOMBIE else []
+    return living

@@ -1,0 +1,256 @@
+"""The real Ray, Prefect, MLflow and DVC, through the commands that users type."""
+
+import json
+import re
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+import yaml
+from helpers import REQUEST, ROOT, STAND_IN, command, occtext, pictures, project, scores, wait_until
+from PIL import Image
+from processes import background, begun, faulty
+
+from occtext.processes import LOOPBACK, free_port, listening
+
+pytestmark = pytest.mark.slow
+ABLATION = ["flux-text", "flux-sgmi", "flux-stacking", "dual-stream"]
+
+
+def git(*arguments, cwd=None):
+    return command("git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", *arguments, cwd=cwd)
+
+
+def commit(message):
+    git("add", "-A")
+    git("commit", "-m", message)
+
+
+def runs(folder="."):
+    from mlflow import MlflowClient
+
+    client = MlflowClient(f"sqlite:///{Path(folder).resolve()}/.occtext/mlflow.db")
+    return client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
+
+
+@pytest.fixture(scope="module")
+def ablation(tmp_path_factory):
+    """`dvc repro` on the miniature with the real judges, under strace where there is one."""
+    folder = tmp_path_factory.mktemp("ablation")
+    occtext("init", cwd=folder)
+    rows = [{"id": "coffee", **REQUEST}, {"id": "jazz", "text": "JAZZ", "scene": "a yellow wall", "occluder": "clock"}]
+    (folder / "data/mini.yaml").write_text(json.dumps(rows))
+    with (folder / "params.yaml").open("a") as params:
+        params.write(yaml.safe_dump({"methods": ABLATION, "seeds": 3, "steps": 10, "mask": {"cutoff": 2}}))
+    git("add", "-A", cwd=folder)
+    git("commit", "-m", "Start", cwd=folder)
+    occtext("check", "--fetch", cwd=folder)
+    trace = (
+        ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,bind", "-o", "trace"] if shutil.which("strace") else []
+    )
+    (folder / "printed").write_text(command(*trace, "dvc", "repro", cwd=folder, HF_HUB_OFFLINE="1"))
+    return folder
+
+
+def test_dvc_repro_ends_with_the_table_and_a_second_does_nothing(ablation):
+    printed = (ablation / "printed").read_text()
+    assert re.search(r"dual-stream .* 2/2", printed)
+    assert "occtext ui" in printed
+    assert not re.search("WARNING|ERROR|Traceback|lost", printed)
+    metrics = json.loads((ablation / "results/metrics.json").read_text())
+    assert metrics["flux-sgmi"]["text_sim"] > 0.75
+    assert metrics["flux-sgmi"]["occ_align"] is None
+    assert command("dvc", "repro", cwd=ablation).count("didn't change") == 3
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_a_default_run_uses_loopback_only(ablation):
+    connections = [line for line in (ablation / "trace").read_text().splitlines() if "AF_INET" in line]
+    # A bind to port 0 that is never listened on is how libraries look for a free port.
+    used = [line for line in connections if "connect(" in line or "port=htons(0)" not in line]
+    addresses = {re.search(r'"([^"]+)"', line)[1] for line in used}
+    assert addresses
+    assert addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+
+
+def test_an_actor_makes_the_picture_that_render_makes(ablation, quick):
+    row = next(row for row in scores(ablation / "results") if row["method"] == "dual-stream")
+    assert Image.open(ablation / "results" / row["image"]).tobytes() == quick.render(**REQUEST, seed=3).image.tobytes()
+
+
+def test_mlflow_has_a_run_for_each_method_with_its_lineage(ablation):
+    by_name = {run.info.run_name: run for run in runs(ablation)}
+    assert sorted(run.info.run_name for run in runs(ablation)) == sorted(ABLATION)
+    data, lock = by_name["dual-stream"].data, yaml.safe_load((ablation / "dvc.lock").read_text())
+    assert {"text_sim", "occ_align", "detect_rate", "seconds"} <= data.metrics.keys()
+    assert (data.params["mask.cutoff"], data.params["weights"][:5]) == ("2", "mini@")
+    assert data.tags["mlflow.source.git.commit"] == git("rev-parse", "HEAD", cwd=ablation).strip()
+    assert data.tags["dvc.images"] == lock["stages"]["generate"]["outs"][0]["md5"]
+
+
+@contextmanager
+def browser_page():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    with sync_playwright() as playwright:
+        offline = [f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}", "--disable-quic"]
+        page = playwright.chromium.launch(executable_path=chromium, args=offline).new_page()
+        page.set_viewport_size({"width": 1500, "height": 1000})
+        yield page
+
+
+def test_the_report_works_in_a_browser_after_a_move(ablation):
+    moved = Path(shutil.copytree(ablation / "results", "else where")).resolve()
+    with browser_page() as page:
+        page.goto((moved / "report.html").as_uri())
+        assert page.locator("#pictures figure").count() == 8
+        assert page.locator("#pictures .maps").count() == 4
+        page.locator("#pictures").scroll_into_view_if_needed()
+        page.wait_for_function("[...document.images].every(image => image.naturalWidth > 0)")
+        assert page.locator("svg circle").count() == 2
+        page.select_option("[name=failure]", "*")
+        assert page.locator("#pictures figure").count() == sum(bool(row["failure"]) for row in scores(moved))
+
+
+def test_occtext_ui_opens_on_the_comparison(ablation):
+    with background("occtext", "ui", "--no-browser", "--port", free_port(), cwd=ablation) as ui, browser_page() as page:
+        page.goto(wait_until(lambda: re.search(r"http\S+", ui.printed()))[0])
+        for name in ABLATION:
+            page.get_by_text(name, exact=True).first.wait_for()
+        page.get_by_text("occ_align").first.wait_for()
+
+
+def test_scoring_another_systems_pictures():
+    project(reader={"name": "stand_ins:Reader", "says": "<b>COFFEE</b>"})
+    for name in ("theirs/s0/0.png", "theirs/s0/1.JPG", "theirs/s1/0.png"):
+        Path("images", name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (32, 32)).save(Path("images", name))
+    assert "3/4" in occtext("score", "images", "--scenarios", "scenarios.yaml", status=1)
+    assert [row["status"] for row in scores("scores")] == ["ok", "ok", "ok", "missing"]
+    with browser_page() as page:
+        page.goto(Path("scores/report.html").resolve().as_uri())
+        assert "<b>COFFEE</b>" in page.locator("figcaption").first.inner_text()
+
+
+def test_dvc_carries_results_to_a_clone_and_back_in_time(tmp_path_factory):
+    occtext("init")
+    project()
+    command("dvc", "remote", "add", "-d", "store", tmp_path_factory.mktemp("remote"))
+    command("dvc", "repro")
+    commit("First")
+    first = pictures()
+
+    command("dvc", "exp", "run", "-S", "+Painter.blue=7", "-S", "+detector.threshold=0.7", **IDENTITY)
+    assert pictures() != first
+    change = json.loads(command("dvc", "metrics", "diff", "--json"))["results/metrics.json"]
+    assert change[f"{STAND_IN}.detect_rate"]["diff"] == -0.5
+    assert "index.html" in command("dvc", "plots", "show")
+    shutil.rmtree("dvc_plots")
+    commit("Second")
+    command("dvc", "push", "--all-commits")
+
+    clone = tmp_path_factory.mktemp("clone")
+    git("clone", ".", clone)
+    command("dvc", "pull", cwd=clone)
+    assert "generate:" not in command("dvc", "repro", cwd=clone)
+    assert pictures(clone / "results") == pictures()
+    git("checkout", "HEAD~1", cwd=clone)
+    command("dvc", "pull", cwd=clone)
+    assert pictures(clone / "results") == first
+
+    assert "8 files in images" in occtext("prune")
+    assert len(list(Path("results/images").rglob("*.png"))) == 8
+    occtext("prune", "--delete")
+    assert len(list(Path("results/images").rglob("*.png"))) == 4
+    assert "4 images, 0 to make" in occtext("run", "--dry-run")
+
+
+IDENTITY = {f"GIT_{role}_{key}": "test" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+
+
+def prefect_rows(query):
+    with closing(sqlite3.connect(".occtext/prefect/prefect.db", timeout=30)) as database:
+        return [row[0] for row in database.execute(query)]
+
+
+def test_deployments_run_show_their_shards_and_can_be_cancelled():
+    import psutil
+
+    project(Painter=faulty({"s1/7": "hang"}))
+    port = free_port()
+    api = {"PREFECT_API_URL": f"http://{LOOPBACK}:{port}/api", "PREFECT_HOME": str(Path("client").resolve())}
+    with background("occtext", "serve", "--port", port) as server:
+        wait_until(lambda: "prefect deployment run" in server.printed())
+        wait_until(lambda: len(prefect_rows("select name from deployment")) == 3)
+        start = ["prefect", "deployment", "run", "occtext/experiment"]
+        command(*start, "--watch", "--watch-interval", "1", "-p", "seeds=[0,1,2]", **api)
+        assert len(pictures()) == 6
+        wait_until(lambda: f"generate {STAND_IN}/s1/0" in prefect_rows("select name from task_run"))
+        assert sorted(set(prefect_rows("select type from artifact"))) == ["markdown", "progress"]
+        assert "validation" in command(*start, "-p", "methods=7", status=1, **api).lower()
+
+        run = re.search(r"UUID: (\S+)", command(*start, "-p", "seeds=7", **api))[1]
+        actor = wait_until(lambda: [int(line[1]) for line in begun() if line[0] == "s1/7"])[0]
+        command("prefect", "flow-run", "cancel", run, **api)
+        wait_until(lambda: not psutil.pid_exists(actor))
+
+
+def test_a_teams_own_server_and_worker_run_prefect_yaml():
+    occtext("init")
+    project()
+    port = free_port()
+    api = {"PREFECT_API_URL": f"http://{LOOPBACK}:{port}/api", "PREFECT_HOME": str(Path("team").resolve())}
+    with background("prefect", "server", "start", "--host", LOOPBACK, "--port", port, **api):
+        wait_until(lambda: listening(port))
+        with background("prefect", "worker", "start", "--type", "process", "--pool", "occtext", **api) as worker:
+            wait_until(lambda: "started" in worker.printed())
+            command("prefect", "--no-prompt", "deploy", "--all", **api)
+            command("prefect", "deployment", "run", "occtext/experiment", "--watch", "--watch-interval", "1", **api)
+    assert len(pictures()) == 4
+
+
+def test_a_tracking_server_that_is_down_loses_nothing():
+    project(Painter=faulty({}))
+    port = free_port()
+    remote = {"MLFLOW_TRACKING_URI": f"http://{LOOPBACK}:{port}", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
+    assert "safe in results" in occtext("run", status=2, **remote)
+    assert len(pictures()) == 4
+    serve = ["mlflow", "server", "--backend-store-uri", "sqlite:///.occtext/mlflow.db", "--workers", 1, "--port", port]
+    with background(*serve, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false") as server:
+        wait_until(lambda: "startup complete" in server.printed())
+        occtext("run", **remote)
+    assert (len(begun()), [run.info.status for run in runs()]) == (4, ["FINISHED"])
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_works_outside_the_checkout(source, tmp_path_factory):
+    """The copy goes in front of the checkout on the path; its dependencies are this environment's."""
+    tracked = subprocess.run(["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, capture_output=True, text=True)
+    copy, site = tmp_path_factory.mktemp("copy"), tmp_path_factory.mktemp("site")
+    for name in filter(lambda name: (ROOT / name).exists(), tracked.stdout.splitlines()):
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, copy / name, follow_symlinks=False)
+    if source == "wheel":
+        command("uv", "build", "--quiet", "--python", sys.executable, cwd=copy)
+        requirement = next(copy.glob("dist/*.whl"))
+    else:
+        for step in (["init"], ["add", "-A"], ["commit", "-m", "Copy"]):
+            git(*step, cwd=copy)
+        requirement = f"git+{copy.as_uri()}"
+    command("uv", "pip", "install", "--python", sys.executable, "--no-deps", "--target", site, requirement)
+    assert {path.name for path in site.glob("[!.]*/") if "-" not in path.name} == {"bin", "occtext", "occtext_flows"}
+
+    installed = {"PYTHONPATH": f"{site}:{ROOT / 'tests'}"}
+    where = "import occtext, occtext_flows; print(occtext.__file__, occtext_flows.__file__)"
+    assert command(sys.executable, "-c", where, **installed).count(str(site)) == 2
+    occtext("init", **installed)
+    assert "80 images, 80 to make" in occtext("run", "--dry-run", **installed)
+    project(1, model="mini", methods=["flux-sgmi"], seeds=0, steps=5)
+    command(*(["dvc", "repro"] if source == "wheel" else ["occtext", "run"]), **installed)
+    assert len(pictures()) == 1

@@ -1,0 +1,166 @@
+"""What is made again and what is not, through the shard runner without Ray."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import JUDGES, QUICK, REQUEST, ROOT, STAND_IN, largest_difference, plan, project, scores, work_through
+from PIL import Image
+
+from occtext.errors import SetupError
+from occtext.job import Job
+from occtext.report import printed, write_report
+from occtext.results import Results
+from occtext.shards import Order, Worker, cut
+from occtext.spec import ASSETS, Runtime
+from occtext.store import Outcome
+
+FIVE = ["flux", "flux-text", "flux-sgmi", "flux-stacking", "dual-stream"]
+
+
+def job(**chosen):
+    return Job(plan(**chosen), Path("results"))
+
+
+def finished(**chosen):
+    done = job(**chosen)
+    work_through(done)
+    write_report(results := Results(done.plan, done.store))
+    return results
+
+
+def test_a_change_makes_only_the_pictures_that_it_affects():
+    shutil.copytree(ASSETS / "mini-flux", "model")
+    font = Path(shutil.copy(ASSETS / "fonts/DejaVuSans-Bold.ttf", "font.ttf"))
+    project(1, model="model", methods=FIVE, seeds=0, glyph={"font": "font.ttf"})
+    first = job()
+    for sample in first.missing():
+        first.store.save(sample, Outcome("ok", image=b"picture"))
+
+    def remade(**chosen):
+        return {sample.method for sample in job(**chosen).missing()}
+
+    assert not remade(**{"detector.threshold": 0.8, "runtime.device": "cpu", "model": "mini", "glyph.font": None})
+    assert remade(**{"glyph.strength": 0.2}) == {"flux-sgmi", "dual-stream"}
+    assert remade(**{"mask.dilation": 0.1}) == {"flux-stacking", "dual-stream"}
+    font.write_bytes(font.read_bytes() + bytes(4))
+    assert remade() == {"flux-sgmi", "dual-stream"}
+    weights = next(Path("model/transformer").glob("*.safetensors"))
+    weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
+    assert remade() == set(FIVE)
+
+
+def test_sharing_gives_the_same_pictures_for_fewer_passes():
+    project(2, model="mini", methods=FIVE, seeds=3, **QUICK)
+    planned = job()
+    alone, shared = ([order.sample for order in shard] for shard in cut(planned.plan, planned.missing()))
+    worker = Worker(Runtime())
+    together = list(worker.generate([Order(sample, True) for sample in shared]))
+    apart = list(worker.generate([Order(sample, False) for sample in alone]))
+    assert [outcome.image for outcome in together] == [outcome.image for outcome in apart]
+    assert [sum(outcome.facts["passes"] for outcome in run) for run in (together, apart)] == [56, 76]
+    assert [outcome.facts["seconds"] is None for outcome in together] == [False] * 3 + [True] * 2
+    assert all(outcome.facts["peak_vram_gb"] is None for outcome in apart) != torch.cuda.is_available()
+
+
+def test_nan_latents_are_a_failed_sample_with_a_hint():
+    project(1, model="mini", methods=["flux"], seeds=0, **QUICK)
+    (sample,), worker = job().missing(), Worker(Runtime())
+    assert next(worker.generate([Order(sample, False)])).status == "ok"
+    with torch.inference_mode():
+        worker.held.model.head.weight[0, 0] = torch.nan
+    outcome = next(worker.generate([Order(sample, False)]))
+    assert (outcome.status, outcome.image) == ("non-finite", b"")
+    assert "precision" in outcome.facts["error"]
+
+
+def test_a_raising_reader_and_a_missing_picture_are_counted_not_scored():
+    project(8, seeds="0-7", reader=JUDGES["reader"] | {"raises_on": [1, 2]})
+    results = finished()
+    Path("results", results.scores[0].image).unlink()
+    write_report(results := Results(results.plan, results.store))
+    assert "62/64" in printed(results)
+    assert [(row["status"], row["text_sim"]) for row in scores() if row["status"] != "ok"] == [
+        ("missing", ""),
+        ("reader-error", ""),
+    ]
+    metrics = json.loads(Path("results/metrics.json").read_text())[STAND_IN]
+    assert (metrics["text_sim"], metrics["n"], metrics["planned"], metrics["peak_vram_gb"]) == (1, 62, 64, None)
+
+
+@pytest.mark.parametrize("victim", ["png", "json"])
+def test_a_truncated_file_is_made_again(victim):
+    project()
+    path = Path("results", finished().scores[1].image).with_suffix(f".{victim}")
+    path.write_bytes(path.read_bytes()[:40])
+    assert list(map(str, job().missing())) == [f"{STAND_IN}/s0/1"]
+    assert not finished().failed
+
+
+def test_removed_scenarios_are_not_scored_and_are_kept_until_pruned():
+    project(3)
+    finished()
+    project(2)
+    assert {score.scenario for score in finished().scores} == {"s0", "s1"}
+    assert len(list(Path("results/images").rglob("*.png"))) == 6
+
+
+def test_a_new_threshold_needs_no_judge():
+    project()
+    assert finished().summaries[0].estimates["detect_rate"].mean == 1
+    stricter = job(**{"detector.threshold": 0.7})
+    assert not stricter.has_work("generate")
+    assert not stricter.has_work("evaluate")
+    assert Results(stricter.plan, stricter.store).summaries[0].estimates["detect_rate"].mean == 0.5
+
+
+def test_another_judges_findings_are_never_mixed_in():
+    project()
+    finished()
+    other = job(**{"reader.says": "TOFFEE"})
+    assert {score.status for score in Results(other.plan, other.store).scores} == {"unscored"}
+
+
+def test_a_sweep_reuses_what_it_does_not_affect_and_names_the_best():
+    project(sweep=[{"Painter.blue": [0, 9]}, {"detector.threshold": [0.7]}])
+    results = finished()
+    assert [summary.label.removeprefix(STAND_IN) for summary in results.summaries] == [
+        " (Painter.blue=0)",
+        " (Painter.blue=9)",
+        " (detector.threshold=0.7)",
+    ]
+    assert len(list(Path("results/images").rglob("*.png"))) == 8
+    assert printed(results).endswith(f"--set Painter.blue=0\n  {STAND_IN}: --set detector.threshold=0.7")
+
+
+def test_formulas_stay_text_in_spreadsheets():
+    project()
+    Path("scenarios.yaml").write_text(json.dumps([{"id": "s0", **REQUEST, "text": "=1+1", "category": "@x"}]))
+    finished()
+    assert (scores()[0]["text"], scores()[0]["category"]) == ("'=1+1", "'@x")
+
+
+def test_a_newer_format_is_refused_not_overwritten():
+    project()
+    path = Path("results", finished().scores[0].image).with_suffix(".json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    with pytest.raises(SetupError, match="newer occtext"):
+        job().missing()
+
+
+def test_a_run_stored_in_format_1_opens_whole():
+    shutil.copytree(ROOT / "tests/stored/format-1", ".", dirs_exist_ok=True)
+    stored = job()
+    assert not stored.has_work("generate")
+    (score,) = Results(stored.plan, stored.store).scores
+    assert (score.status, score.text_sim, score.detected) == ("ok", 1, True)
+
+
+@pytest.mark.parametrize("method", ["dual-stream", "dual-stream-plus", "flux-stacking", "flux-sgmi-edit", "flux-text"])
+def test_golden_pictures(quick, method):
+    """If this fails on purpose, raise the variant's version, which makes stored pictures stale, and add a picture."""
+    picture = quick.render(**REQUEST, method=method)
+    golden = Image.open(ROOT / f"tests/stored/{method}-v{picture.sample.recipe.version}.png")
+    assert largest_difference(picture.image.reduce(4), golden) <= 2
