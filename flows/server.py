@@ -1,5 +1,6 @@
 """A Prefect server on loopback, for as long as a command needs one. Importing this does not import Prefect."""
 
+import logging
 import os
 import secrets
 from collections.abc import Callable, Iterator
@@ -17,7 +18,8 @@ def prefect_server(port: int | None = None) -> Iterator[Callable[[], None]]:
 
     With a port it is the full server, UI included. If PREFECT_API_URL is set, that server is used instead.
     """
-    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "INFO" if port else "WARNING")
+    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "INFO" if port else "CRITICAL")  # errors reach the command itself
+    logging.getLogger("EventsWorker").setLevel(logging.ERROR)
     if os.environ.get("PREFECT_API_URL"):
         yield lambda: None
         return

@@ -80,7 +80,8 @@ def fan_out(job: Job, work: list[Work], title: str) -> None:
     if not work:
         return
     artifact, shown, lock = create_progress_artifact(0.0, description=title), time.monotonic(), Lock()
-    bar = tqdm(desc=title, total=sum(piece.size for piece in work), unit="image", mininterval=1, smoothing=0.05)
+    total = sum(piece.size for piece in work)
+    bar = tqdm(desc=title, total=total, unit="image", mininterval=1, smoothing=0.05)
 
     def advance() -> None:
         with lock:
@@ -96,7 +97,7 @@ def fan_out(job: Job, work: list[Work], title: str) -> None:
             for future in as_completed(futures):
                 future.result()
                 if time.monotonic() - shown > PROGRESS_SECONDS:
-                    update_progress_artifact(artifact, 100 * bar.n / bar.total)
+                    update_progress_artifact(artifact, 100 * bar.n / total)
                     shown = time.monotonic()
         except BaseException:
             job.pool.close()  # frees the actors, and with them the threads that the runner waits for

@@ -15,10 +15,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
+
 from .environment import importing, keep_private
 from .errors import InputError, OcctextError, SetupError
 from .experiment import Cluster
 from .memory import require
+from .reaper import reaper
 from .shards import Worker
 from .spec import Runtime
 
@@ -57,7 +60,7 @@ def connected(cluster: Cluster) -> Iterator[Any]:
         return
     with ray_home() as home:
         options: dict[str, Any] = {"address": cluster.address, "logging_level": logging.ERROR}
-        real_home = str(Path.home())
+        real_home, earlier = str(Path.home()), set(psutil.Process().children(recursive=True))
         if not cluster.address:
             cpus = int(os.environ.get("SLURM_CPUS_PER_TASK", 0)) or None
             options |= {"address": "local", "num_cpus": cpus, "include_dashboard": False, "_temp_dir": str(home)}
@@ -68,10 +71,11 @@ def connected(cluster: Cluster) -> Iterator[Any]:
             raise SetupError(f"cannot reach the Ray cluster at {cluster.address}: {error}") from None
         finally:
             os.environ["HOME"] = real_home
-        try:
-            yield ray
-        finally:
-            ray.shutdown()
+        with reaper(set(psutil.Process().children(recursive=True)) - earlier, home):
+            try:
+                yield ray
+            finally:
+                ray.shutdown()
 
 
 class Actor(Worker):

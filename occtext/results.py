@@ -45,7 +45,7 @@ class Results:
 
     def score(self, arm: Arm, sample: Sample) -> Score:
         scenario, judges, record = sample.scenario, self.plan.judges, self.store.record(sample)
-        row = {
+        row: Record = {
             "method": arm.label,
             "scenario": scenario.id,
             "seed": sample.seed,

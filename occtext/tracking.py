@@ -129,7 +129,7 @@ def log_pictures(client: Any, run: str, root: Path, summary: Summary) -> None:
 
 def lineage() -> dict[str, str]:
     """The git commit and, inside a DVC stage, the hashes of the data that the earlier stages wrote."""
-    tags = {}
+    tags: dict[str, str] = {}
     if Path(".git").exists():
         commit = subprocess.run(["git", "rev-parse", "-q", "--verify", "HEAD"], capture_output=True, text=True).stdout
         tags |= {"mlflow.source.git.commit": commit.strip()} if commit else {}

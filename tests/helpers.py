@@ -74,7 +74,7 @@ def pictures(out="results"):
     return found
 
 
-def wait_until(condition, seconds=150):
+def wait_until(condition, seconds=100):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -9,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import pytest
+from helpers import wait_until
 
 
 @contextmanager
@@ -16,8 +19,14 @@ def background(*arguments, cwd=None, **environment):
     """At the end the command is interrupted, and whatever it started is ended by its id."""
     with tempfile.NamedTemporaryFile() as log:
         options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "start_new_session": True}
-        process = psutil.Popen(list(map(str, arguments)), cwd=cwd, env=os.environ | environment, **options)
+        process = psutil.Popen(list(map(str, arguments)), cwd=cwd, env=os.environ | environment | {'PYTHONUNBUFFERED': '1'}, **options)
         process.printed = Path(log.name).read_text
+
+        def says(pattern):
+            wait_until(lambda: process.poll() is not None or re.search(pattern, process.printed()))
+            return re.search(pattern, process.printed()) or pytest.fail(f"it ended without saying {pattern}")
+
+        process.says = says
         try:
             yield process
         finally:

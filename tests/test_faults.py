@@ -1,7 +1,6 @@
 """Real processes meet each fault. Every sample ends up made exactly once, or the error is clear and a rerun clean."""
 
 import io
-import os
 import signal
 import sqlite3
 import subprocess
@@ -10,13 +9,13 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+import psutil
 import pytest
 from helpers import STAND_IN, command, occtext, pictures, project, scores, wait_until
 from PIL import Image
 from processes import alive, background, begun, faulty
 
 from occtext.actors import ray_home
-from occtext.processes import LOOPBACK, free_port
 
 pytestmark = pytest.mark.slow
 
@@ -58,7 +57,8 @@ def test_a_driver_stopped_at_40_of_64_leaves_24_and_no_orphans(stop):
         family = dvc.children(recursive=True)
         driver = next(process for process in family if "stage" in process.cmdline())
         driver.send_signal(stop)
-        wait_until(lambda: not alive([dvc, *family]), 60)
+        psutil.wait_procs(family, 30)
+        assert not [process.cmdline() for process in alive([dvc, *family])]
     half_written = next(Path("results/images").glob("*/s0")).with_name("s5")
     half_written.mkdir(exist_ok=True)
     (half_written / ".0a1b.partial").write_bytes(b"\x89PNG")
@@ -110,19 +110,12 @@ def test_16_actors_and_a_second_run_share_new_databases():
 
 @pytest.fixture
 def two_nodes():
-    """A head and a worker with one pretended GPU each, as `ray start` makes them, on loopback."""
     with ray_home() as home:
-        address = f"{LOOPBACK}:{free_port()}"
         private = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
         private["RAY_AUTH_TOKEN_PATH"] = str(home / ".ray/auth_token")
-        start = ["ray", "start", "--block", "--num-cpus=1", "--num-gpus=1", "--object-store-memory=100000000"]
-        head = ["--head", f"--port={address.split(':')[1]}", "--include-dashboard=false", f"--temp-dir={home}"]
-        node = private | {"HOME": str(home), "cwd": home}
-        with background(*start, *head, **node, NODE_NAME="large") as first:
-            wait_until(lambda: "runtime started" in first.printed())
-            with background(*start, f"--address={address}", **node, NODE_NAME="small") as second:
-                wait_until(lambda: "runtime started" in second.printed())
-                yield address, private, second
+        with background(sys.executable, "-m", "two_nodes", **private, HOME=str(home), RAY_TMPDIR=str(home), cwd=home) as cluster:
+            address, raylet = cluster.says(r"ready (\S+) (\d+)").groups()
+            yield address, private, psutil.Process(int(raylet))
 
 
 def test_a_node_is_removed_and_the_other_takes_its_shards(two_nodes):
@@ -131,7 +124,7 @@ def test_a_node_is_removed_and_the_other_takes_its_shards(two_nodes):
     with background("occtext", "run", **private) as run:
         wait_until(lambda: sum(line[2] == "small" for line in begun()) >= 3)
         for process in [*second.children(recursive=True), second]:
-            os.kill(process.pid, signal.SIGKILL)
+            process.kill()
         assert run.wait(200) == 0
     assert_undisturbed(8, 4)
     assert Counter(line[2] for line in begun())["large"] > 16

@@ -120,7 +120,7 @@ def test_the_report_works_in_a_browser_after_a_move(ablation):
 
 def test_occtext_ui_opens_on_the_comparison(ablation):
     with background("occtext", "ui", "--no-browser", "--port", free_port(), cwd=ablation) as ui, browser_page() as page:
-        page.goto(wait_until(lambda: re.search(r"http\S+", ui.printed()))[0])
+        page.goto(ui.says(r"http\S+")[0])
         for name in ABLATION:
             page.get_by_text(name, exact=True).first.wait_for()
         page.get_by_text("occ_align").first.wait_for()
@@ -186,7 +186,7 @@ def test_deployments_run_show_their_shards_and_can_be_cancelled():
     port = free_port()
     api = {"PREFECT_API_URL": f"http://{LOOPBACK}:{port}/api", "PREFECT_HOME": str(Path("client").resolve())}
     with background("occtext", "serve", "--port", port) as server:
-        wait_until(lambda: "prefect deployment run" in server.printed())
+        server.says("prefect deployment run")
         wait_until(lambda: len(prefect_rows("select name from deployment")) == 3)
         start = ["prefect", "deployment", "run", "occtext/experiment"]
         command(*start, "--watch", "--watch-interval", "1", "-p", "seeds=[0,1,2]", **api)
@@ -206,10 +206,11 @@ def test_a_teams_own_server_and_worker_run_prefect_yaml():
     project()
     port = free_port()
     api = {"PREFECT_API_URL": f"http://{LOOPBACK}:{port}/api", "PREFECT_HOME": str(Path("team").resolve())}
+    api["PWD"] = str(Path.cwd())  # as a shell sets it
     with background("prefect", "server", "start", "--host", LOOPBACK, "--port", port, **api):
         wait_until(lambda: listening(port))
         with background("prefect", "worker", "start", "--type", "process", "--pool", "occtext", **api) as worker:
-            wait_until(lambda: "started" in worker.printed())
+            worker.says("started")
             command("prefect", "--no-prompt", "deploy", "--all", **api)
             command("prefect", "deployment", "run", "occtext/experiment", "--watch", "--watch-interval", "1", **api)
     assert len(pictures()) == 4
@@ -223,7 +224,7 @@ def test_a_tracking_server_that_is_down_loses_nothing():
     assert len(pictures()) == 4
     serve = ["mlflow", "server", "--backend-store-uri", "sqlite:///.occtext/mlflow.db", "--workers", 1, "--port", port]
     with background(*serve, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false") as server:
-        wait_until(lambda: "startup complete" in server.printed())
+        server.says("startup complete")
         occtext("run", **remote)
     assert (len(begun()), [run.info.status for run in runs()]) == (4, ["FINISHED"])
 

@@ -117,7 +117,7 @@ def sdxl(
 
 def hidream(full: bool, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32) -> Any:
     real = {"caption_channels": [4096] * 2, "axes_dims_rope": (64, 32, 32), "llama_layers": [*range(32), *[31] * 16]}
-    narrow = {"caption_channels": [NARROW] * 2, "axes_dims_rope": (4, 2, 2), "llama_layers": [0, 1]}
+    narrow: dict[str, Any] = {"caption_channels": [NARROW] * 2, "axes_dims_rope": (4, 2, 2), "llama_layers": [0, 1]}
     narrow |= {"num_layers": 1, "num_single_layers": 1, "attention_head_dim": 8, "num_attention_heads": 2}
     narrow |= {"text_emb_dim": 2 * NARROW}
     llama = transformers.LlamaConfig(**stack(full, 4096, 32, 32, 14336, 128256), num_key_value_heads=8 if full else 2)

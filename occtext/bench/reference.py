@@ -48,7 +48,8 @@ class Tap:
         q, k = (apply_rotary_emb(t, image_rotary_emb, sequence_dim=1) for t in (q, k))
         k, v = (torch.where(self.mask[:, None, None], own, base) for own, base in zip((k, v), self.base, strict=True))
         self.seen = (q, k, v)
-        out = F.scaled_dot_product_attention(*(t.transpose(1, 2) for t in (q, k, v))).transpose(1, 2).flatten(2)
+        q, k, v = (t.transpose(1, 2) for t in (q, k, v))
+        out = F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
         if encoder_hidden_states is None:
             return out
         n = encoder_hidden_states.shape[1]

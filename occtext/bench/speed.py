@@ -1,6 +1,5 @@
 """The literal method and ours, side by side in one process, on random weights."""
 
-import statistics
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -23,7 +22,6 @@ from .reference import Literal, request_for
 
 NEEDED_GB = 45  # the stock pipeline, whole, beside the literal attention matrix
 SCENARIO = {"id": "bench", "text": "COFFEE", "scene": "a red poster", "occluder": "umbrella"}
-REPEATS = 2
 
 
 class StockFp8(nn.Module):
@@ -63,7 +61,6 @@ class Bench:
         self.compiled = should_compile(Runtime(), self.device)
         self.settings = FluxSettings() if full else FluxSettings(size=(64, 64), text_tokens=32, steps=20)
         self.pipeline = checkpoints.flux(full, self.device, torch.bfloat16)
-        self.repeats = REPEATS if full else 1
         self.reference: Tensor | None = None
         self.figures: dict[str, Any] = {
             "device": device_name(self.device),
@@ -100,6 +97,8 @@ class Bench:
             return literal.denoise(request, mask)[0]
 
         time_literal("literal-eager")
+        for tap in literal.taps.values():
+            vars(tap).clear()  # 1.6 GB of Q, K and V, which would count towards our peaks
         self.pipeline.to("cpu", silence_dtype_warnings=True)  # as the loader leaves it
         self.time_ours("bf16")
         self.time_ours("fp8", "fast")
@@ -123,11 +122,8 @@ class Bench:
                 self.compare(path, generator.prepare(fixed, central_mask())().latents)
             self.note("first_image_seconds", path, now(self.device) - start)
             generator.render(sample_for(replace(settings, steps=1), "flux"))  # warms the decoder up
-            runs = []
-            for text in ("TEA", "COCOA")[: self.repeats]:  # a new prompt each time, so that encoding is measured
-                with metered(self.device) as cost:
-                    details = generator.render(sample_for(settings, text=text)).details
-                runs.append(details | cost)
-            self.note("seconds_per_image", path, statistics.fmean(run["denoise_seconds"] for run in runs))
+            with metered(self.device) as cost:  # a new prompt, so that encoding is measured
+                details = generator.render(sample_for(settings, text="COCOA")).details
+            self.note("seconds_per_image", path, details["denoise_seconds"])
             for topic in ("encode_seconds", "decode_seconds", "passes", "peak_vram_gb", "peak_allocated_gb"):
-                self.note(topic, path, runs[-1][topic])
+                self.note(topic, path, (details | cost)[topic])

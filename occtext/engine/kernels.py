@@ -14,17 +14,16 @@ from torch import Tensor
 from .arithmetic import EPS, Arithmetic, Operand
 from .linear import FP8, FP8_MAX, Quantised
 
-Pointer = tl.tensor
 FUSED = {"enable_fp_fusion": True}  # stated, because its default depends on the version of Triton
 
 
 @triton.jit
 def _operand(
-    x: Pointer,
-    shift: Pointer,
-    scale: Pointer,
-    out: Pointer,
-    out_scale: Pointer,
+    x: tl.tensor,
+    shift: tl.tensor,
+    scale: tl.tensor,
+    out: tl.tensor,
+    out_scale: tl.tensor,
     gelu: tl.constexpr,
     eps: tl.constexpr,
     fp8_max: tl.constexpr,
@@ -50,10 +49,10 @@ def _operand(
 
 @triton.jit
 def _norm_and_rotate(
-    x: Pointer,
-    gain: Pointer,
-    rope: Pointer,
-    out: Pointer,
+    x: tl.tensor,
+    gain: tl.tensor,
+    rope: tl.tensor,
+    out: tl.tensor,
     eps: tl.constexpr,
     heads: tl.constexpr,
     together: tl.constexpr,
@@ -70,7 +69,7 @@ def _norm_and_rotate(
 
 @triton.jit
 def _add_gated(
-    x: Pointer, gate: Pointer, branch: Pointer, second: Pointer, width: tl.constexpr, block: tl.constexpr
+    x: tl.tensor, gate: tl.tensor, branch: tl.tensor, second: tl.tensor, width: tl.constexpr, block: tl.constexpr
 ) -> None:
     channel = tl.program_id(1) * block + tl.arange(0, block)
     place = tl.program_id(0).to(tl.int64) * width + channel

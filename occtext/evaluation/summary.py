@@ -80,8 +80,8 @@ class Summary:
         if reference and reference is not self:
             estimates |= {f"{metric}_gain": self.difference(reference, metric)[0] for metric in HEADLINE}
         return {
-            **{name: found and found.mean for name, found in estimates.items()},
-            **{f"{name}_ci95": found and found.margin for name, found in estimates.items()},
+            **{name: found.mean if found else None for name, found in estimates.items()},
+            **{f"{name}_ci95": found.margin if found else None for name, found in estimates.items()},
             "n": len(self.scored),
             "planned": len(self.scores),
             "whole_frame_boxes": sum(self.values("whole_frame")),
