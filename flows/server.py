@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from filelock import FileLock
 
 from occtext.environment import STATE
-from occtext.processes import LOOPBACK, free_port, server, wait_for
+from occtext.processes import LOOPBACK, listener, server, wait_for
 
 
 @contextmanager
@@ -28,16 +28,16 @@ def prefect_server(port: int | None = None) -> Iterator[Callable[[], None]]:
     # Nobody but this command has business with a temporary server.
     password = {} if port else dict.fromkeys(("PREFECT_SERVER_API_AUTH_STRING", "PREFECT_API_AUTH_STRING"), secret())
     lean = {} if port else {"PREFECT__SERVER_EPHEMERAL": "1", "PREFECT_UI_ENABLED": "0"}
-    port = port or free_port()
+    bound = listener(port or 0)
+    port = bound.getsockname()[1]
     os.environ |= {"PREFECT_HOME": str(home), "PREFECT_API_URL": f"http://{LOOPBACK}:{port}/api", **password}
-    application = ["uvicorn", "--factory", "prefect.server.api.server:create_app", "--log-level", "warning"]
     starting = FileLock(home / "start.lock")  # two servers must not create one database
     starting.acquire()
     environment = {**os.environ, **lean, "PREFECT__SERVER_FINAL": "1"}
-    with server([*application, "--host", LOOPBACK, "--port", str(port)], environment, home / "server.log") as process:
+    with server("--factory prefect.server.api.server:create_app", bound, environment, home / "server.log"):
 
         def wait() -> None:
-            wait_for(process, port, home / "server.log")
+            wait_for(port, home / "server.log")
             starting.release()
 
         yield wait

@@ -109,6 +109,8 @@ class Lost:
 class Pool:
     """Any thread may call `stream`; it waits for whichever actor is idle."""
 
+    actor = Actor
+
     def __init__(self, ray: Any, cluster: Cluster, runtime: Runtime, most: int) -> None:
         if runtime.device not in ("auto", "cpu", "cuda"):
             raise InputError("a run's runtime.device is auto, cpu or cuda: choose cards with CUDA_VISIBLE_DEVICES")
@@ -125,7 +127,7 @@ class Pool:
         smallest_node = min(n["Resources"]["CPU"] for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU"))
         shape = {"num_gpus": 1, "num_cpus": 0} if gpus else {"num_cpus": min(smallest_node, slots // self.size)}
         self.ray, self.cluster, self.runtime = ray, cluster, replace(runtime, device="auto" if gpus else "cpu")
-        self.kind = ray.remote(**shape)(Actor)
+        self.kind = ray.remote(**shape)(self.actor)
         self.actors: list[Any] = []
         self.cards: dict[Any, float] = {}
         self.idle: queue.Queue[Any] = queue.Queue()

@@ -95,6 +95,8 @@ def best_settings(results: Results) -> list[str]:
             grids[arm.method, tuple(point)].append((replace(arm, points=[point]), summary))
     lines = []
     for (method, _), contenders in grids.items():
+        if len(contenders) == 1:
+            continue
         (point,) = max(contenders, key=merit)[0].points
         choices = (f"--set {key}={json.dumps(value, separators=(',', ':'))}" for key, value in point.items())
         lines.append(f"  {method}: {' '.join(choices)}".replace('"', ""))

@@ -87,7 +87,7 @@ class ObjectSettings:
         "auto", "centre", "left", "right", "top", "bottom", "top-left", "top-right", "bottom-left", "bottom-right"
     ] = "auto"
     """On which side of the lettering. `auto` tries corners in an order that the seed gives."""
-    overlap: Fraction = 0.4
+    overlap: Fraction = 0.35
     """How deep it reaches into the lettering: 0 touches it, and 0.5 puts its centre on the lettering's edge."""
     size: Annotated[float, Between(0.02, 0.9)] = 0.3
     """Its width, as a fraction of the picture's shorter side."""

@@ -1,5 +1,6 @@
 """One MLflow run for each method, written by the driver once the scores are in."""
 
+import json
 import os
 import subprocess
 import time
@@ -23,6 +24,8 @@ PICTURES_LOGGED = 64
 THUMBNAIL = (384, 384)
 PARAM_LIMIT = 6000
 LAST = STATE / "last-tracked"
+VIEW = "comparison"
+SHOWN_METRICS = ("text_sim", "occ_align", "detect_rate", "success", "n", "seconds", "peak_vram_gb")
 
 
 def tracking_uri() -> str:
@@ -71,11 +74,20 @@ def track(results: Results) -> None:
                 client.restore_experiment(experiment)
             for arm, summary in zip(results.plan.arms, results.summaries, strict=True):
                 log_run(client, experiment, results, arm, summary)
+            client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW}", comparison_view(results))
     except Exception as error:
         raise SetupError(
             f"MLflow did not take the results, which are safe in {results.store.root}; run again to log them: {error}"
         ) from error
     write_atomically(LAST, f"{content_key(results)} {experiment}")
+
+
+def comparison_view(results: Results) -> str:
+    """The columns that `occtext ui` opens on. MLflow's own default shows no metric."""
+    swept = {key: None for arm in results.plan.arms for point in arm.points for key in point}
+    settings = ("weights", "precision", "scenarios", "seeds", *swept)
+    columns = [f"metrics.`{name}`" for name in SHOWN_METRICS] + [f"params.`{name}`" for name in settings]
+    return json.dumps({"selectedColumns": columns})
 
 
 def log_run(client: Any, experiment: str, results: Results, arm: Arm, summary: Summary) -> None:
@@ -103,7 +115,7 @@ def log_run(client: Any, experiment: str, results: Results, arm: Arm, summary: S
     }
     client.log_batch(
         run,
-        metrics=[Metric(name, value, now, 0) for name, value in metrics.items() if value is not None],
+        metrics=[Metric(name, round(value, 4), now, 0) for name, value in metrics.items() if value is not None],
         params=[Param(name, str(value)[:PARAM_LIMIT]) for name, value in params.items()],
     )
     whole = {"recipe": recipe, "seeds": plan.experiment.seeds, "scenarios": list(map(vars, plan.scenarios))}

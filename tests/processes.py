@@ -2,8 +2,10 @@
 
 import json
 import os
+import random
 import re
 import signal
+import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
@@ -19,7 +21,9 @@ def background(*arguments, cwd=None, **environment):
     """At the end the command is interrupted, and whatever it started is ended by its id."""
     with tempfile.NamedTemporaryFile() as log:
         options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "start_new_session": True}
-        process = psutil.Popen(list(map(str, arguments)), cwd=cwd, env=os.environ | environment | {'PYTHONUNBUFFERED': '1'}, **options)
+        process = psutil.Popen(
+            list(map(str, arguments)), cwd=cwd, env=os.environ | environment | {"PYTHONUNBUFFERED": "1"}, **options
+        )
         process.printed = Path(log.name).read_text
 
         def says(pattern):
@@ -58,3 +62,13 @@ def alive(processes):
         with suppress(psutil.NoSuchProcess):
             living += [process] if process.is_running() and process.status() != psutil.STATUS_ZOMBIE else []
     return living
+
+
+def free_port():
+    """Below the range that the system hands out, so that no client or Ray process takes it first."""
+    return next(port for port in random.sample(range(20_000, 30_000), 100) if not listening(port))
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -113,7 +113,9 @@ def two_nodes():
     with ray_home() as home:
         private = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
         private["RAY_AUTH_TOKEN_PATH"] = str(home / ".ray/auth_token")
-        with background(sys.executable, "-m", "two_nodes", **private, HOME=str(home), RAY_TMPDIR=str(home), cwd=home) as cluster:
+        with background(
+            sys.executable, "-m", "two_nodes", **private, HOME=str(home), RAY_TMPDIR=str(home), cwd=home
+        ) as cluster:
             address, raylet = cluster.says(r"ready (\S+) (\d+)").groups()
             yield address, private, psutil.Process(int(raylet))
 
@@ -139,7 +141,7 @@ def test_a_method_goes_only_to_a_card_that_it_fits(two_nodes):
         "from occtext import actors, cli\n"
         "class Sized(actors.Actor):\n"
         "    def card_bytes(self): return {'large': 80e9, 'small': 24e9}[os.environ['NODE_NAME']]\n"
-        "actors.Actor = Sized\n"
+        "actors.Pool.actor = Sized\n"
         "sys.exit(cli.main())\n"
     )
     run = [sys.executable, "with_cards.py", "run"]

@@ -13,9 +13,9 @@ import pytest
 import yaml
 from helpers import REQUEST, ROOT, STAND_IN, command, occtext, pictures, project, scores, wait_until
 from PIL import Image
-from processes import background, begun, faulty
+from processes import background, begun, faulty, free_port, listening
 
-from occtext.processes import LOOPBACK, free_port, listening
+from occtext.processes import LOOPBACK
 
 pytestmark = pytest.mark.slow
 ABLATION = ["flux-text", "flux-sgmi", "flux-stacking", "dual-stream"]

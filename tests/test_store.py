@@ -132,7 +132,7 @@ def test_a_sweep_reuses_what_it_does_not_affect_and_names_the_best():
         " (detector.threshold=0.7)",
     ]
     assert len(list(Path("results/images").rglob("*.png"))) == 8
-    assert printed(results).endswith(f"--set Painter.blue=0\n  {STAND_IN}: --set detector.threshold=0.7")
+    assert printed(results).endswith("--set Painter.blue=0")
 
 
 def test_formulas_stay_text_in_spreadsheets():

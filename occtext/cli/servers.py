@@ -1,26 +1,20 @@
 """`ui` and `serve`."""
 
 import os
-import signal
 import webbrowser
 from argparse import Namespace
 from contextlib import suppress
 
 from ..environment import STATE
-from ..errors import InputError, SetupError
-from ..processes import LOOPBACK, listening, server, wait_for
-from ..tracking import last_experiment, tracking_uri
-
-
-def require_free(port: int) -> None:
-    if listening(port):
-        raise SetupError(f"port {port} is in use: choose another with --port")
+from ..errors import InputError
+from ..processes import LOOPBACK, listener, server, wait_for
+from ..tracking import VIEW, last_experiment, tracking_uri
 
 
 def ui(arguments: Namespace) -> None:
     if not (experiment := last_experiment()):
         raise InputError("nothing has been tracked in this folder yet: start with `dvc repro` or `occtext run`")
-    page = f"/#/experiments/{experiment}/runs?workflowType=machine_learning"
+    page = f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
 
     def show(address: str) -> None:
         print(f"MLflow: {address}{page}", flush=True)
@@ -30,12 +24,13 @@ def ui(arguments: Namespace) -> None:
     if tracking_uri().startswith("http"):
         show(tracking_uri().rstrip("/"))
         return
-    require_free(arguments.port)
-    command = ["mlflow", "server", "--backend-store-uri", tracking_uri(), "--host", LOOPBACK, "--workers", "1"]
-    environment, log = {**os.environ, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, STATE / "mlflow.log"
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), server([*command, "--port", str(arguments.port)], environment, log) as process:
-        wait_for(process, arguments.port, log)
+    # What `mlflow server` sets for its workers. Started through that command, they would outlive this one.
+    stores = {"_MLFLOW_SERVER_FILE_STORE": tracking_uri(), "_MLFLOW_SERVER_REGISTRY_STORE": tracking_uri()}
+    stores["_MLFLOW_SERVER_ARTIFACT_ROOT"] = (STATE.resolve() / "artifacts").as_uri()
+    environment, log = {**os.environ, **stores, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, STATE / "mlflow.log"
+    application = server("mlflow.server.fastapi_app:app", listener(arguments.port), environment, log)
+    with suppress(KeyboardInterrupt), application as process:
+        wait_for(arguments.port, log)
         show(f"http://{LOOPBACK}:{arguments.port}")
         process.wait()
 
@@ -43,8 +38,6 @@ def ui(arguments: Namespace) -> None:
 def serve(arguments: Namespace) -> None:
     from occtext_flows.server import prefect_server
 
-    if not os.environ.get("PREFECT_API_URL"):
-        require_free(arguments.port)
     with prefect_server(arguments.port) as wait_until_up:
         from occtext_flows.deployments import serve_deployments
 
