@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+
+from PIL import UnidentifiedImageError
 
 from .errors import InputError
 from .evaluation.judges import parse_threshold
 from .experiment import Experiment
+from .picture import open_picture
 from .plan import Arm, Plan
 from .scenarios import read_scenarios
 from .spec import Recipe, Weights
@@ -23,6 +27,12 @@ def pictures(folder: Path) -> Iterator[tuple[int, Path]]:
             yield int(match[1]), path
         elif PICTURE.fullmatch(f"0{path.suffix}"):
             raise InputError(f"{path} must be named for its seed, as 0{path.suffix}")
+
+
+def checked(path: Path) -> Path:
+    with suppress(UnidentifiedImageError):  # that picture alone fails, when it is judged
+        open_picture(path).close()
+    return path
 
 
 def external_plan(images: Path, experiment: Experiment) -> Plan:
@@ -47,6 +57,6 @@ def take_in(images: Path, plan: Plan, store: Store) -> None:
         paths = {(s.id, seed): path for s in plan.scenarios for seed, path in pictures(images / arm.method / s.id)}
         for sample in plan.samples(arm):
             path = paths.get((sample.scenario.id, sample.seed))
-            content = path.read_bytes() if path else b""
+            content = checked(path).read_bytes() if path else b""
             if store.record(sample).get("sha256") != sha256(content):
                 store.save(sample, Outcome("ok" if content else "missing", image=content))

@@ -3,6 +3,8 @@
 import base64
 import io
 import json
+import warnings
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from .errors import InputError
 from .figures import grey
 from .files import write_atomically
 from .schema import Tree
+from .settings import MAX_SIDE
 from .spec import Rendering, Sample
 
 PNG_KEY = "occtext"
@@ -63,9 +66,17 @@ class Picture:
         write_atomically(writable(path, overwrite), content.getvalue())
 
 
+def open_picture(path: Path) -> Image.Image:
+    """Only its header is read."""
+    with suppress(Image.DecompressionBombError), warnings.catch_warnings(action="ignore"):
+        if max((image := Image.open(path)).size) <= MAX_SIDE:
+            return image
+    raise InputError(f"{path} is larger than the limit of {MAX_SIDE} pixels a side")
+
+
 def read_request(path: Path) -> Tree:
     """The scenario, seed, method, settings and any mask that `Picture.save` stored."""
-    with Image.open(path) as image:
+    with open_picture(path) as image:
         stored = json.loads(image.info.get(PNG_KEY, "null"))
     if not stored or stored["format"] > PNG_FORMAT:
         raise InputError(f"{path} was not made by this version of `occtext render`, or an earlier one")

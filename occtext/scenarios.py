@@ -27,7 +27,8 @@ Rows = Iterator[tuple[int, Mapping[str, Any]]]
 
 def make_scenario(values: Mapping[str, Any]) -> Scenario:
     given = {name: clean(name, values.get(name) or "") for name in FIELDS if name != "region"}
-    given["occluder"] = re.sub(r"^(an?|the) ", "", given["occluder"], flags=re.IGNORECASE)
+    given["occluder"] = re.sub(r"^(an?|the) ", "", given["occluder"], flags=re.IGNORECASE).rstrip(".")
+    given["category"] = given["category"].lower()
     for name in ("id", "text", "occluder"):
         if not given[name]:
             raise InputError(f"{name} is empty")

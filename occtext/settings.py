@@ -10,7 +10,8 @@ DEFAULT_MODEL = "black-forest-labs/FLUX.1-dev"
 FAST_HEAD = 0.4
 """The progress up to which the fast mode takes every step."""
 
-Side = Annotated[int, Between(32, 4096)]
+MAX_SIDE = 4096
+Side = Annotated[int, Between(32, MAX_SIDE)]
 Steps = Annotated[int, Between(1, 500)]
 Weight = Annotated[float, Between(0, 100)]
 Layers = tuple[Annotated[int, Between(0, 999)], ...]

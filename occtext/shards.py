@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import Any
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 from .errors import NonFiniteError, OcctextError, SetupError
 from .evaluation.judges import Judges, Seat
@@ -128,7 +128,7 @@ class Worker:
 
 def findings(look: Any, contents: Sequence[bytes], query: list[str], seat: str) -> list[Record]:
     try:
-        images = [Image.open(io.BytesIO(content)).convert("RGB") for content in contents]
+        images = [ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB") for content in contents]
         return [
             {"status": "ok", "size": image.size, "found": list(map(asdict, found))}
             for image, found in zip(images, look(images, *query), strict=True)

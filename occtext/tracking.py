@@ -23,13 +23,14 @@ from .spec import digest
 PICTURES_LOGGED = 64
 THUMBNAIL = (384, 384)
 PARAM_LIMIT = 6000
+DATABASE = STATE / "mlflow.db"
 LAST = STATE / "last-tracked"
 VIEW = "comparison"
 SHOWN_METRICS = ("text_sim", "occ_align", "detect_rate", "success", "n", "seconds", "peak_vram_gb")
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{STATE.resolve() / 'mlflow.db'}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{DATABASE.resolve()}"
 
 
 def connect() -> Any:
@@ -46,7 +47,8 @@ def content_key(results: Results) -> str:
 
 def is_tracked(results: Results) -> bool:
     """Known without importing MLflow, which takes seconds."""
-    return LAST.exists() and LAST.read_text().split()[0] == content_key(results)
+    stored = os.environ.get("MLFLOW_TRACKING_URI") or DATABASE.exists()
+    return bool(stored) and LAST.exists() and LAST.read_text().split()[0] == content_key(results)
 
 
 def last_experiment() -> str | None:

@@ -101,7 +101,7 @@ def browser_page():
     with sync_playwright() as playwright:
         offline = [f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}", "--disable-quic"]
         page = playwright.chromium.launch(executable_path=chromium, args=offline).new_page()
-        page.set_viewport_size({"width": 1500, "height": 1000})
+        page.set_viewport_size({"width": 2300, "height": 1000})
         yield page
 
 
@@ -124,6 +124,10 @@ def test_occtext_ui_opens_on_the_comparison(ablation):
         for name in ABLATION:
             page.get_by_text(name, exact=True).first.wait_for()
         page.get_by_text("occ_align").first.wait_for()
+        page.locator("label:has(input[value=ARTIFACT])").click()
+        page.get_by_text("Compare:").click()
+        page.get_by_role("option", name="image").click()
+        page.wait_for_function("[...document.images].filter(image => image.naturalWidth == 256).length >= 2")
 
 
 def test_scoring_another_systems_pictures():
@@ -131,6 +135,9 @@ def test_scoring_another_systems_pictures():
     for name in ("theirs/s0/0.png", "theirs/s0/1.JPG", "theirs/s1/0.png"):
         Path("images", name).parent.mkdir(parents=True, exist_ok=True)
         Image.new("RGB", (32, 32)).save(Path("images", name))
+    Image.new("1", (20_000, 20_000)).save("images/theirs/s1/1.png")
+    assert "1.png is larger than the limit" in occtext("score", "images", "--scenarios", "scenarios.yaml", status=2)
+    Path("images/theirs/s1/1.png").unlink()
     assert "3/4" in occtext("score", "images", "--scenarios", "scenarios.yaml", status=1)
     assert [row["status"] for row in scores("scores")] == ["ok", "ok", "ok", "missing"]
     with browser_page() as page:

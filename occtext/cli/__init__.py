@@ -1,5 +1,6 @@
 """The `occtext` command. Each subcommand imports what it needs only once it is chosen."""
 
+import io
 import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
@@ -14,6 +15,8 @@ PIPELINE_PACKAGES = {"ray", "prefect", "mlflow", "rapidfuzz", "tabulate", "jinja
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     keep_private()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal without ± must not fail a finished run
     try:
         return resolve_name(f"occtext.cli.{arguments.handler}")(arguments) or 0
     except (OcctextError, OSError) as error:

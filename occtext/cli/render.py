@@ -14,7 +14,7 @@ from ..environment import importing
 from ..errors import InputError, SetupError
 from ..figures import sheet
 from ..host import check_host
-from ..picture import Picture, read_request, writable
+from ..picture import Picture, open_picture, read_request, writable
 from ..renderer import Renderer
 from ..schema import Tree, assignments, build, merge, parse_seeds
 from ..settings import DEFAULT_MODEL
@@ -39,7 +39,7 @@ def render(arguments: Namespace) -> None:
     extras = ["mask"] if arguments.preview else [name for name in ("base", "explain") if getattr(arguments, name)]
     for path in [*paths.values(), *(beside(path, name) for path in paths.values() for name in extras)]:
         writable(path, arguments.force)
-    mask = Image.open(arguments.mask) if arguments.mask else earlier.get("mask")
+    mask = open_picture(arguments.mask) if arguments.mask else earlier.get("mask")
 
     runtime = build(Runtime, settings.pop("runtime", {}), "runtime.")
     model = str(settings.pop("model", DEFAULT_MODEL))
