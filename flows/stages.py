@@ -9,6 +9,7 @@ from threading import Lock
 from prefect import flow, tags, task
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.context import TagsContext
 from prefect.events.worker import EventsWorker
 from prefect.futures import as_completed
 from prefect.logging.handlers import APILogWorker
@@ -91,7 +92,8 @@ def fan_out(job: Job, work: list[Work], title: str) -> None:
     def shard(index: int, name: str) -> None:
         work[index].run(advance)
 
-    with bar, ThreadPoolTaskRunner(max_workers=job.pool.size) as runner:
+    # A tagged task first queues at the server for a concurrency slot, which kept every actor waiting for seconds.
+    with bar, TagsContext(), ThreadPoolTaskRunner(max_workers=job.pool.size) as runner:
         try:
             futures = [runner.submit(shard, {"index": index, "name": piece.name}) for index, piece in enumerate(work)]
             for future in as_completed(futures):

@@ -39,6 +39,7 @@ class Work:
 class Job:
     def __init__(self, plan: Plan, out: Path) -> None:
         self.plan, self.store, self.resources = plan, Store(out), ExitStack()
+        self.undone: list[Sample] | None = None
         self.judges = plan.judges  # a judge that cannot serve is found now, not after the GPU hours
 
     def __repr__(self) -> str:
@@ -83,7 +84,12 @@ class Job:
             write_atomically(path, text)
 
     def missing(self) -> list[Sample]:
-        return shards.missing_samples(self.plan, self.store)
+        """Under the lock nothing done comes undone, so only the first call reads every record."""
+        if self.undone is None:
+            self.undone = shards.missing_samples(self.plan, self.store)
+        else:
+            self.undone = [sample for sample in self.undone if not self.store.is_done(sample)]
+        return self.undone
 
     def generation(self) -> list[Work]:
         if not (missing := self.missing()):

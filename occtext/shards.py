@@ -57,12 +57,13 @@ def cut(plan: Plan, samples: Sequence[Sample], actors: int = 1) -> list[list[Ord
 
     shards, leaders = [], {name for name, variant in VARIANTS.items() if variant.dual}
     for scenarios in groups.values():
-        # Smaller shards where there is little work, so that no actor stands idle for long at the end.
-        size = max(1, min(plan.experiment.cluster.shard_seeds, sum(map(len, scenarios.values())) // (8 * actors)))
+        remaining = sum(map(len, scenarios.values()))
         for name, by_seed in scenarios.items():
             seeds = [sorted(group, key=lambda s: s.method not in leaders) for group in by_seed.values()]
-            share = name != plan.scenarios[0].id
-            shards += [[Order(s, share) for g in seeds[i : i + size] for s in g] for i in range(0, len(seeds), size)]
+            while seeds:  # shards shrink as the work runs out, so that all actors finish together
+                size = max(1, min(plan.experiment.cluster.shard_seeds, len(seeds), remaining // (2 * actors)))
+                shards.append([Order(sample, name != plan.scenarios[0].id) for g in seeds[:size] for sample in g])
+                seeds, remaining = seeds[size:], remaining - size
     return shards
 
 

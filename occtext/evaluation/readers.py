@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -97,6 +98,7 @@ class EasyOcr:
 
     def load(self, device: str) -> Read:
         engine = self.engine(device, download=True)
+        warnings.filterwarnings("ignore", ".*pin_memory")  # it asks for that on a CPU too
 
         def read(images: Sequence[Image]) -> list[list[Fragment]]:
             found = []
