@@ -1,6 +1,6 @@
 """`Arithmetic` as three Triton kernels, each of which reads its input once.
 
-torch.compile's own took two to four times as long (docs/performance.md). These are specialised on the model's
+torch.compile's own took over twice as long (docs/performance.md). These are specialised on the model's
 width alone, so no prompt, seed, mask or picture size compiles anything, and Triton keeps them on disk.
 """
 
