@@ -1,6 +1,6 @@
 """A plan's scores, read from the store. No model is loaded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .evaluation.findings import Detection
@@ -65,7 +65,7 @@ class Results:
         for seat, name in finding_names(self.store, judges, sample, record).items():
             found[seat] = finding = self.store.read(name) or {"status": "unscored"}
             if finding["status"] != "ok":
-                return Score(**row | {"status": finding["status"], "error": finding.get("error")})
+                return replace(Score(**row), status=finding["status"], error=finding.get("error"))
         detections = [Detection(**detection) for detection in found["detector"]["found"]]
         score = Score(**row, **measure(scenario, found["reader"], detections, arm.threshold, arm.has_occluder))
         score.overlay["maps"] = record.get("maps")

@@ -27,8 +27,8 @@ class Trainer:
 
     def __init__(self, model: nn.Module, peak_rate: float, seconds: float) -> None:
         tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
-        stacks: dict[torch.Size, list[nn.Parameter]] = defaultdict(list)
-        rest: list[nn.Parameter] = []
+        stacks: dict[torch.Size, list[torch.Tensor]] = defaultdict(list)
+        rest: list[torch.Tensor] = []
         for weight in model.parameters():
             is_matrix = weight.ndim > 1 and min(weight.flatten(1).shape) >= 16 and weight not in tables
             (stacks[weight.shape] if is_matrix else rest).append(weight)
