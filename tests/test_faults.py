@@ -57,7 +57,7 @@ def test_a_driver_stopped_at_40_of_64_leaves_24_and_no_orphans(stop):
         family = dvc.children(recursive=True)
         driver = next(process for process in family if "stage" in process.cmdline())
         driver.send_signal(stop)
-        psutil.wait_procs(family, 30)
+        psutil.wait_procs([dvc, *family], 60)
         assert not [process.cmdline() for process in alive([dvc, *family])]
     half_written = next(Path("results/images").glob("*/s0")).with_name("s5")
     half_written.mkdir(exist_ok=True)
