@@ -56,15 +56,15 @@ class Trial:
 
 def capped(folder: Path) -> None:
     trial = Trial(folder, 22, Runtime())
-    trial.shard("bf16 under 22 GB, with loading and compiling", "dual-stream", share=True)
+    trial.shard("bf16 under 22 GB, with loading and compiling", "dual-stream", "dual-stream-plus", share=True)
     trial.shard("warm", "dual-stream", "flux", "dual-stream-plus", seed=1)
     trial.shard("five variants", *FIVE, share=True, seed=2)
 
 
 def fp8(folder: Path) -> None:
     trial = Trial(folder, 14.5, Runtime(), precision="fp8")
-    trial.shard("fp8 under 14.5 GB, with loading and compiling", "dual-stream")
-    trial.shard("warm", "dual-stream", seed=1)
+    trial.shard("fp8 under 14.5 GB, with loading and compiling", "dual-stream", "dual-stream-plus")
+    trial.shard("warm", "dual-stream", "dual-stream-plus", seed=1)
     trial.shard("512x512", "dual-stream", "dual-stream", size="512x512")
 
 

@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
+from tqdm import tqdm
+
 from .spec import digest
 
 PIECE = 100_000_000
@@ -37,8 +39,10 @@ def file_hash(path: Path) -> str:
             path.open("rb") as file,
             mmap(file.fileno(), 0, access=ACCESS_READ) as content,
             memoryview(content) as view,
+            ThreadPoolExecutor() as pool,
         ):
-            with ThreadPoolExecutor() as pool:
-                pieces = pool.map(lambda at: hashlib.sha256(view[at : at + PIECE]).digest(), range(0, len(view), PIECE))
-            write_atomically(note, hashlib.sha256(b"".join(pieces)).hexdigest())
+            starts = range(0, len(view), PIECE)
+            pieces = pool.map(lambda at: hashlib.sha256(view[at : at + PIECE]).digest(), starts)
+            hashes = b"".join(tqdm(pieces, f"hashing {path.name}", len(starts), leave=False, delay=1, disable=None))
+        write_atomically(note, hashlib.sha256(hashes).hexdigest())
     return note.read_text()

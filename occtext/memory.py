@@ -21,7 +21,7 @@ def working_bytes(settings: FluxSettings, transformer: Mapping[str, Any], vae: M
     width = transformer["num_attention_heads"] * transformer["attention_head_dim"]
     kv = (settings.mask.cutoff + 1) * len(settings.sites) * 2 * tokens * width
     sequence = tokens + settings.text_tokens
-    denoising = kv + SEQUENCE_COPIES * sequence * width + sequence**2  # the last is the steering bias
+    denoising = kv + SEQUENCE_COPIES * sequence * width + sequence**2  # the last is a pull, in plain PyTorch
     decoding = DECODER_COPIES * pixels * max(channels[:2])
     return RESERVE + (max(denoising, decoding) + REPLAY_COPIES * sequence * width) * (
         4 if settings.precision == "fp32" else 2

@@ -8,6 +8,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 pytest.importorskip("triton")
 
 from occtext.engine.arithmetic import Arithmetic  # noqa: E402
+from occtext.engine.attention import Pull, attend  # noqa: E402
 from occtext.engine.linear import quantise, saturate  # noqa: E402
 from occtext.engine.tokens import Tokens, empty_operand  # noqa: E402
 
@@ -55,13 +56,21 @@ def test_norm_and_rotate(kernels, heads, channels):
 
 @pytest.mark.skipif(DEVICE == "cuda" and torch.cuda.get_device_capability()[0] != 9, reason="is for Hopper")
 @pytest.mark.parametrize(("tokens", "channels"), [(35, 32), (256, 32), (301, 128)])
-def test_fp8_attention(tokens, channels):
-    from occtext.engine.fp8_attention import attend_in_fp8
+@pytest.mark.parametrize(
+    ("fp8", "pulled"), [(True, False), (True, True), pytest.param(False, True, marks=needs_gpu)]
+)  # the interpreter has no bf16 product
+def test_flash_attention(tokens, channels, fp8, pulled):
+    from occtext.engine.flash import flash_attention
 
-    q, k, v = random(3, tokens, 2, channels)
-    q, k = saturate(2 * q + 1), saturate(k - 2)  # negative logits, which an unmasked padding would outweigh
-    ours, plain = attend_in_fp8(q, k, v).float(), Arithmetic(fp8=True).attend(q, k, v, None).values.float()
-    assert (ours - plain).norm() / plain.norm() < (0.05 if DEVICE == "cuda" else 0.25)  # the interpreter rounds badly
+    (q, k, v), narrow = random(3, tokens, 2, channels), saturate if fp8 else torch.Tensor.bfloat16
+    q, k = narrow(2 * q + 1), narrow(k - 2)  # negative logits, which an unmasked padding would outweigh
+    words = torch.zeros(tokens // 2, device=DEVICE)
+    words[[3, 4, -1]] = 1
+    pull = Pull(6 * random(tokens), words) if pulled else None
+    ours = flash_attention(q, k, v if fp8 else narrow(v), pull).float()
+    plain = attend(q.float(), k.float(), narrow(v).float(), pull).flatten(1)
+    tolerance = 0.25 if DEVICE == "cpu" else 0.05 if fp8 else 0.005  # the interpreter rounds badly
+    assert (ours - plain).norm() / plain.norm() < tolerance
 
 
 def test_quantised_gelu(kernels):
@@ -85,15 +94,16 @@ def test_replayed_blocks_give_the_same_picture(precision):
 
 @needs_gpu
 @pytest.mark.parametrize("precision", ["bf16", "fp8"])
-def test_nothing_compiles_after_the_first_picture(precision, monkeypatch):
+@pytest.mark.parametrize("method", ["dual-stream", "dual-stream-plus"])
+def test_nothing_compiles_after_the_first_picture(precision, method, monkeypatch):
     import triton
 
     from occtext import Renderer
 
-    Renderer("mini", {"precision": precision}).render("COFFEE", "a red poster", "umbrella")
+    Renderer("mini", {"precision": precision}).render("COFFEE", "a red poster", "umbrella", method=method)
     compiled = []
     monkeypatch.setattr(triton.knobs.runtime, "jit_post_compile_hook", lambda **what: compiled.append(what))
     ragged = {"precision": precision, "size": "168x120", "text_tokens": 37}
-    picture = Renderer("mini", ragged).render("TEA", "a pink wall", "cup", seed=1)
+    picture = Renderer("mini", ragged).render("TEA", "a pink wall", "cup", seed=1, method=method)
     assert picture.rendering.details["compiled"]
     assert not compiled

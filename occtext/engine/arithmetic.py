@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .attention import attend
+from .attention import Pull, attend
 from .linear import FP8, Operand, Quantised, quantise, saturate
 from .tokens import Tokens
 
@@ -61,12 +61,12 @@ class Arithmetic:
         rotated = torch.view_as_real(torch.view_as_complex(pairs) * torch.view_as_complex(rope)[:, None]).flatten(-2)
         out.copy_(saturate(rotated) if self.fp8 else rotated)
 
-    def attend(self, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Operand:
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, pull: Pull | None) -> Operand:
         """FP8 has no scales here: Q and K are normalised, V saturates, and the result is a mean of V.
 
         PyTorch's "Presenting Flux Fast" casts Q, K and V in the same way on FLUX.1's real weights.
         """
         if not self.fp8:
-            return attend(q, k, v, bias).flatten(1).contiguous()
+            return attend(q, k, v, pull).flatten(1).contiguous()
         q, k, v = (t.to(v.dtype) for t in (q, k, saturate(v)))
-        return unscaled(saturate(attend(q, k, v, bias).flatten(1).contiguous()))
+        return unscaled(saturate(attend(q, k, v, pull).flatten(1).contiguous()))

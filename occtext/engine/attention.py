@@ -1,6 +1,7 @@
-"""The attention operator, and the two things that the method does at it. Tensors are (token, head, channel)."""
+"""The attention operator, and what the methods do at it. Tensors are (token, head, channel)."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -12,7 +13,16 @@ from ..settings import Direction
 KV = tuple[Tensor, Tensor]
 
 
-def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None = None) -> Tensor:
+class Pull(NamedTuple):
+    """Each token's `strength` is added to its logits for the `words`."""
+
+    strength: Tensor
+    words: Tensor
+    """1 at their tokens, and 0 at the rest of the text."""
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor, pull: Pull | None = None) -> Tensor:
+    bias = torch.outer(pull.strength, F.pad(pull.words, (0, len(k) - len(pull.words)))) if pull else None
     q, k, v = (t.transpose(0, 1)[None] for t in (q, k, v))
     return F.scaled_dot_product_attention(q, k, v, bias)[0].transpose(0, 1)
 

@@ -12,12 +12,12 @@ import triton.language as tl
 from torch import Tensor
 
 from .arithmetic import EPS, Arithmetic, unscaled
-from .fp8_attention import attend_in_fp8
+from .attention import Pull
+from .flash import FUSED, TILINGS, flash_attention
 from .linear import FP8_MAX, Operand
 from .tokens import Tokens, empty_operand
 
 EPSILON, LARGEST = tl.constexpr(EPS), tl.constexpr(FP8_MAX)
-FUSED = {"enable_fp_fusion": True}  # stated, because its default depends on the version of Triton
 
 
 @triton.jit
@@ -123,8 +123,10 @@ class Kernels(Arithmetic):
             x, gain, rope, out, heads, together, channels, num_warps=2, **FUSED
         )
 
-    def attend(self, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Operand:
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, pull: Pull | None) -> Operand:
         hopper = q.is_cuda and torch.cuda.get_device_capability(q.device)[0] == 9
-        if self.fp8 and hopper and bias is None and q.shape[-1] >= 32:  # the shortest FP8 product
-            return unscaled(attend_in_fp8(q, k, v))
-        return super().attend(q, k, v, bias)
+        able = hopper and q.dtype in TILINGS and q.shape[-1] >= 32  # the shortest FP8 product
+        if not able or not (self.fp8 or pull):  # cuDNN is faster at plain bf16
+            return super().attend(q, k, v, pull)
+        attended = flash_attention(q, k, v, pull)
+        return unscaled(attended) if self.fp8 else attended

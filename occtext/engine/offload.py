@@ -1,5 +1,6 @@
 """Weights that live in host memory and visit the device only while they are used."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 
 from .threads import threads
 
-COPYING_THREADS = 4
+COPYING_THREADS = min(8, os.cpu_count() or 1)
 AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
 

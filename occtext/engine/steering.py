@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ..settings import PLACES, ObjectSettings
-from .attention import Watch
+from .attention import Pull, Watch
 from .glyph import GlyphPrior
 from .mask import Layout, unit_range
 from .sampler import Result, Sampler, Step, finite
@@ -90,9 +90,9 @@ class SteeredSampler(Sampler):
         if preview:
             return Result(reference.predicted, reference.predicted, reference.polarity, layout)
         early.clear()
-        inside, bias = self.controls(best.place, occluder)
+        inside, steering = self.controls(best.place, occluder)
         for stride, reference in zip(self.schedule.strides()[cutoff + 1 :], stream, strict=True):
-            latents, _ = self.steered_step(latents, edit, stride, reference, inside, bias)
+            latents, _ = self.steered_step(latents, edit, stride, reference, inside, steering)
         return Result(finite(latents), reference.latents, reference.polarity, layout)
 
     def attempt(self, place: Place, base: list[Step], edit: Conditioning, occluder: Watch) -> Attempt:
@@ -109,12 +109,12 @@ class SteeredSampler(Sampler):
         centres = [np.average(tokens, axis=1, weights=weights.numpy() + 1e-30) for weights in (formed, wanted)]
         return float(np.hypot(*(centres[0] - centres[1])))
 
-    def controls(self, place: Place, occluder: Watch) -> tuple[Tensor, Tensor]:
-        """The mask, and a bias on the logits from image tokens to the occluder's words."""
-        n, device = self.settings.text_tokens, self.noise.device
-        bias = self.noise.new_zeros(n + len(self.noise), n + len(self.noise))
-        bias[n:, list(occluder.tokens)] = (self.settings.object.pull * place.pull[:, None]).to(bias)
-        return place.mask.to(device), bias
+    def controls(self, place: Place, occluder: Watch) -> tuple[Tensor, Pull]:
+        """The mask, and the pull from image tokens to the occluder's words."""
+        words = torch.zeros(self.settings.text_tokens)
+        strength = torch.cat([words, self.settings.object.pull * place.pull])
+        words[list(occluder.tokens)] = 1
+        return place.mask.to(self.noise.device), Pull(strength.to(self.noise), words.to(self.noise))
 
     def steered_step(
         self,
@@ -123,10 +123,10 @@ class SteeredSampler(Sampler):
         stride: Stride,
         base: Step,
         mask: Tensor,
-        bias: Tensor,
+        pull: Pull,
         watch: Watch | None = None,
     ) -> tuple[Tensor, Tensor]:
         """The pull ends once the object has formed: kept on, it distorts the details."""
         pulling = stride[0] <= self.settings.object.pull_until * self.settings.steps
-        out = self.model(latents, edit, stride[0], replace=(base.kv, mask), watch=watch, bias=bias if pulling else None)
+        out = self.model(latents, edit, stride[0], replace=(base.kv, mask), watch=watch, pull=pull if pulling else None)
         return self.schedule.euler(latents, out.velocity, stride), out.attention

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .arithmetic import Arithmetic, normalise
-from .attention import KV, Watch, replace_outside
+from .attention import KV, Pull, Watch, replace_outside
 from .blocks import Block, DoubleBlock, SingleBlock, adopt
 from .linear import Operand, to_fp8
 from .modulation import Modulation
@@ -82,11 +82,11 @@ class Transformer:
         replace: tuple[Mapping[int, KV], Tensor] | None = None,
         watch: Watch | None = None,
         stop_early: bool = False,
-        bias: Tensor | None = None,
+        pull: Pull | None = None,
     ) -> Pass:
         """`keep` names the layers whose K/V to return, and `replace` gives another pass's K/V and the mask M.
 
-        `bias` is added to every layer's attention logits, as (query, key).
+        `pull` acts at every layer.
         """
         self.passes += 1
         self.on_pass()
@@ -107,11 +107,11 @@ class Transformer:
                     replace_outside(replace[1], own, base)
             if watch and layer in watch.layers:
                 response.add_(watch.response(q.to(v.dtype), k.to(v.dtype)))
-            return self.math.attend(q, k, v, bias)
+            return self.math.attend(q, k, v, pull)
 
         for layer, (block, modulation) in enumerate(zip(self.blocks, modulations, strict=True)):
             work = partial(block, self.math, tokens, modulation, entries[layer + 1], n, partial(attention, layer))
-            self.run(layer, work, plain=bias is None and layer not in touched)
+            self.run(layer, work, plain=pull is None and layer not in touched)
             if stop_early and watch and layer == max(watch.layers):
                 return Pass(latents.new_empty(0), kept, response[n:])
         scale, shift = last
