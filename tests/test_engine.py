@@ -92,6 +92,13 @@ def test_a_site_that_the_model_lacks_is_an_error():
         Renderer("mini", {"sites": "1,26"}).sample(REQUEST)
 
 
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_seed_gives_the_same_noise_in_every_precision_and_version_of_torch(precision):
+    renderer = Renderer("mini", {"precision": precision})
+    noise = renderer.generator(renderer.sample(REQUEST)).autoencoder.noise((16, 16), seed=100)
+    assert noise[0, :2].tolist() == pytest.approx([0.1268, 1.3564], rel=0.005)
+
+
 def test_offloaded_blocks_give_the_same_picture(narrow):
     renderer = Renderer(narrow, NARROW | QUICK)
     resident = renderer.render(**REQUEST)

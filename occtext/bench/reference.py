@@ -171,6 +171,8 @@ def request_for(generator: Any, pipeline: Any, sample: Any) -> Request:
     )
     (width, height), channels = settings.size, pipeline.vae.config.latent_channels
     seeded = torch.Generator().manual_seed(sample.seed)
-    noise, _ = pipeline.prepare_latents(1, channels, height, width, base[0].dtype, device, seeded)
+    noise, _ = pipeline.prepare_latents(1, channels, height, width, torch.float32, device, seeded)
     grid = generator.autoencoder.grid(settings.size)
-    return Request(base, edit, noise[0], grid, generator.prior(sample), *generator.watches(scenario, settings))
+    return Request(
+        base, edit, noise[0].to(base[0].dtype), grid, generator.prior(sample), *generator.watches(scenario, settings)
+    )

@@ -32,10 +32,13 @@ class Autoencoder:
         return -(-size[1] // self.token_side), -(-size[0] // self.token_side)
 
     def noise(self, grid: Grid, seed: int) -> Tensor:
-        """z_0, drawn as the stock pipeline draws it from a CPU generator, so it is the same on every device."""
+        """z_0, as the stock pipeline draws it from a CPU generator, so it is the same on every device.
+
+        It is drawn in fp32, because what a seed gives in bf16 depends on the version of PyTorch.
+        """
         shape = (self.config.latent_channels, 2 * grid[0], 2 * grid[1])
-        planes = torch.randn(shape, generator=torch.Generator().manual_seed(seed), dtype=self.stock.dtype)
-        return pack(planes).to(self.stock.device)
+        planes = torch.randn(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float32)
+        return pack(planes).to(self.stock.device, self.stock.dtype)
 
     @one_thread()
     def encode(self, picture: Tensor) -> Tensor:
