@@ -14,9 +14,9 @@ from PIL import Image, PngImagePlugin
 from .errors import InputError
 from .figures import grey
 from .files import write_atomically
-from .schema import Tree
-from .settings import MAX_SIDE
-from .spec import Rendering, Sample
+from .schema import Tree, merge
+from .settings import MAX_SIDE, FluxSettings
+from .spec import Rendering, Sample, values_before
 
 PNG_KEY = "occtext"
 PNG_FORMAT = 1
@@ -81,7 +81,9 @@ def read_request(path: Path) -> Tree:
     if not stored or stored["format"] > PNG_FORMAT:
         raise InputError(f"{path} was not made by this version of `occtext render`, or an earlier one")
     model, recipe = stored["weights"][0], stored["recipe"]
-    settings = {"model": model, **recipe["settings"], **({"glyph.font": stored["font"]} if stored["font"] else {})}
+    settings = merge(values_before(FluxSettings), recipe["settings"], {"model": model})
+    if stored["font"]:
+        settings["glyph.font"] = stored["font"]
     for name, weights in zip(stored["weights"], recipe["weights"], strict=True):  # looked for in the current folder
         if weights["role"] == "lora":
             settings.setdefault("loras", []).append(f"{name}:{weights['scale']}")

@@ -22,10 +22,34 @@ Box = tuple[float, float, float, float]
 """x0, y0, x1, y1 as fractions of the picture."""
 
 
+BEFORE = "before"
+
+
+def added(default: Any, *, before: Any) -> Any:
+    """A field that format 1 lacked. While it has the value that gives the pictures from `before`, no key holds it."""
+    return field(default=default, metadata={BEFORE: before})
+
+
+def values_before(kind: Any) -> dict[str, Any]:
+    """What a stored description means by leaving out the `added` fields of this dataclass, by dotted name."""
+    values = {}
+    for entry in dataclasses.fields(kind):
+        if BEFORE in entry.metadata:
+            values[entry.name] = plain(entry.metadata[BEFORE])
+        elif dataclasses.is_dataclass(entry.default):
+            values |= {f"{entry.name}.{name}": value for name, value in values_before(entry.default).items()}
+    return values
+
+
+def is_keyed(entry: dataclasses.Field[Any], value: Any) -> bool:
+    return entry.compare and not (BEFORE in entry.metadata and value == entry.metadata[BEFORE])
+
+
 def plain(value: Any) -> Any:
-    """A JSON form that leaves out fields marked `compare=False`, and gives bytes by their hash."""
+    """The JSON form that keys hash. It leaves out fields marked `compare=False`, and gives bytes by their hash."""
     if dataclasses.is_dataclass(value):
-        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value) if f.compare}
+        items = ((entry, getattr(value, entry.name)) for entry in dataclasses.fields(value))
+        return {entry.name: plain(item) for entry, item in items if is_keyed(entry, item)}
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -76,6 +100,8 @@ class Recipe:
     """The fields of a scenario that the method looks at."""
     ignores: tuple[str, ...] = ()
     """The settings that it does not."""
+    corrections: tuple[str, ...] = ()
+    """Changes since format 1 to the pixels of this path alone. Each is explained in CHANGELOG.md."""
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -84,6 +110,7 @@ class Recipe:
             "precision": self.precision,
             "settings": {name: value for name, value in plain(self.settings).items() if name not in self.ignores},
             "font": plain(self.font),
+            **({"corrections": list(self.corrections)} if self.corrections else {}),
         }
 
     @cached_property

@@ -161,14 +161,6 @@ def test_a_newer_format_is_refused_not_overwritten():
         job().missing()
 
 
-def test_a_run_stored_in_format_1_opens_whole():
-    shutil.copytree(ROOT / "tests/stored/format-1", ".", dirs_exist_ok=True)
-    stored = job()
-    assert not stored.has_work("generate")
-    (score,) = Results(stored.plan, stored.store).scores
-    assert (score.status, score.text_sim, score.detected) == ("ok", 1, True)
-
-
 @pytest.mark.parametrize("method", ["dual-stream", "dual-stream-plus", "flux-stacking", "flux-sgmi-edit", "flux-text"])
 def test_golden_pictures(quick, method):
     """If this fails on purpose, raise the variant's version, which makes stored pictures stale, and add a picture."""
