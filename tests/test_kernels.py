@@ -9,7 +9,7 @@ pytest.importorskip("triton")
 
 from occtext.engine.arithmetic import Arithmetic  # noqa: E402
 from occtext.engine.attention import Pull, attend  # noqa: E402
-from occtext.engine.linear import quantise, saturate  # noqa: E402
+from occtext.engine.linear import quantise, rounded_by_tile, saturate  # noqa: E402
 from occtext.engine.tokens import Tokens, empty_operand  # noqa: E402
 
 
@@ -68,9 +68,40 @@ def test_flash_attention(tokens, channels, fp8, pulled):
     words[[3, 4, -1]] = 1
     pull = Pull(6 * random(tokens), words) if pulled else None
     ours = flash_attention(q, k, v if fp8 else narrow(v), pull).float()
-    plain = attend(q.float(), k.float(), narrow(v).float(), pull).flatten(1)
+    plain = attend(q.float(), k.float(), (rounded_by_tile(v) if fp8 else narrow(v)).float(), pull).flatten(1)
     tolerance = 0.25 if DEVICE == "cpu" else 0.05 if fp8 else 0.005  # the interpreter rounds badly
     assert (ours - plain).norm() / plain.norm() < tolerance
+
+
+def planted(kind):
+    """V of 300 tokens, with values that FP8 would clip or flush."""
+    v = random(300, 2, 32)
+    if kind == "token":
+        v[140] *= 1e4
+    if kind == "channel":
+        v[:, 1, 5] *= 1e4
+    return v * {"large": 1e4, "small": 1e-4}.get(kind, 1)
+
+
+@pytest.mark.parametrize("path", ["plain", "kernels"])
+@pytest.mark.parametrize("kind", ["large", "small", "token", "channel"])
+def test_fp8_attention_keeps_values_far_outside_fp8s_range(path, kind):
+    from occtext.engine.flash import flash_attention
+
+    (q, k), v = saturate(1.5 * random(2, 300, 2, 32)), planted(kind)
+    exact = attend(q.float(), k.float(), v).flatten(1)
+    if path == "plain":
+        ours = Arithmetic(fp8=True).attend(q, k, v, None)
+    elif DEVICE == "cpu":  # whose casts to FP8 are wrong by a half in places
+        ours = quantise(flash_attention(q, k, v, None))
+    else:
+        from occtext.engine.kernels import Kernels
+
+        ours = Kernels(fp8=True).attend(q, k, v.bfloat16(), None)
+    error = ours.values.float() * ours.scale - exact
+    tolerance = 0.25 if (path, DEVICE) == ("kernels", "cpu") else 0.07
+    assert (error.norm(dim=1) / exact.norm(dim=1)).median() < tolerance
+    assert error[:, :32].norm() / exact[:, :32].norm() < 2 * tolerance  # the head beside the planted channel
 
 
 def test_quantised_gelu(kernels):

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .attention import Pull, attend
-from .linear import FP8, Operand, Quantised, quantise, saturate
+from .linear import FP8, Operand, quantise, rounded_by_tile, saturate
 from .tokens import Tokens
 
 EPS = 1e-6
@@ -16,10 +16,6 @@ EPS = 1e-6
 
 def normalise(x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
     return F.layer_norm(x, x.shape[-1:], 1 + scale, shift, EPS)
-
-
-def unscaled(values: Tensor) -> Quantised:
-    return Quantised(values, values.new_ones(len(values), 1, dtype=torch.float32))
 
 
 @dataclass(frozen=True)
@@ -62,11 +58,7 @@ class Arithmetic:
         out.copy_(saturate(rotated) if self.fp8 else rotated)
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, pull: Pull | None) -> Operand:
-        """FP8 has no scales here: Q and K are normalised, V saturates, and the result is a mean of V.
-
-        PyTorch's "Presenting Flux Fast" casts Q, K and V in the same way on FLUX.1's real weights.
-        """
+        """In FP8, Q and K need no scale, being normalised. V and the result, which can be of any size, have one."""
         if not self.fp8:
             return attend(q, k, v, pull).flatten(1).contiguous()
-        q, k, v = (t.to(v.dtype) for t in (q, k, saturate(v)))
-        return unscaled(saturate(attend(q, k, v, pull).flatten(1).contiguous()))
+        return quantise(attend(q.to(v.dtype), k.to(v.dtype), rounded_by_tile(v), pull).flatten(1).contiguous())

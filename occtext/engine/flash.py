@@ -7,24 +7,34 @@ from torch import Tensor
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from .attention import Pull
-from .linear import FP8
+from .linear import FP8, FP8_MAX, SCALED_TOGETHER
 
 TILINGS = {
-    FP8: (64, 128, {"num_warps": 4, "num_stages": 2, "maxnreg": 168}),  # three fit a multiprocessor
+    FP8: (64, SCALED_TOGETHER, {"num_warps": 4, "num_stages": 2, "maxnreg": 168}),  # three fit a multiprocessor
     torch.bfloat16: (128, 128, {"num_warps": 8, "num_stages": 3}),
 }
 """The queries and keys of a tile, and how it is launched."""
 FUSED = {"enable_fp_fusion": True}  # stated, because its default depends on the version of Triton
+LARGEST = tl.constexpr(FP8_MAX)
 
 
 @triton.jit(do_not_specialize=["tokens"])
 def _transpose(
-    v: tl.tensor, out: tl.tensor, tokens: int, width: tl.constexpr, channels: tl.constexpr, keys: tl.constexpr
+    v: tl.tensor,
+    out: tl.tensor,
+    scales: tl.tensor,
+    tokens: int,
+    width: tl.constexpr,
+    channels: tl.constexpr,
+    keys: tl.constexpr,
 ) -> None:
-    """V as (channel, token). Each 16 tokens are put in the order in which a thread holds their weights."""
+    """V as (channel, token), scaled by tile. Each 16 tokens take the order in which a thread holds their weights."""
     place, channel = tl.program_id(1) * keys + tl.arange(0, keys), tl.program_id(0) * channels + tl.arange(0, channels)
     token = (place // 16 * 16 + place // 2 % 2 * 8 + place // 4 % 4 * 2 + place % 2)[:, None]
-    values = tl.load(v + token * width + channel[None, :], token < tokens, 0.0).to(out.dtype.element_ty)
+    values = tl.load(v + token * width + channel[None, :], token < tokens, 0.0).to(tl.float32)
+    scale = tl.maximum(tl.max(tl.abs(values)), 1e-12) / LARGEST
+    tl.store(scales + tl.program_id(0) * tl.num_programs(1) + tl.program_id(1), scale)
+    values = (values * (1 / scale)).to(out.dtype.element_ty)
     tl.store(out + channel[None, :] * tl.num_programs(1) * keys + place[:, None], values)
 
 
@@ -42,9 +52,19 @@ def _logits(
 
 @triton.jit
 def _absorb(
-    logits: tl.tensor, v: tl.tensor_descriptor, key: int, head: int, peak: tl.tensor, total: tl.tensor, mixed: tl.tensor
+    logits: tl.tensor,
+    v: tl.tensor_descriptor,
+    scales: tl.tensor,
+    key: int,
+    head: int,
+    peak: tl.tensor,
+    total: tl.tensor,
+    mixed: tl.tensor,
 ) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    """One tile of the online softmax. Weights peak at 2⁸ and not at 1, so that FP8 keeps the faint ones."""
+    """One tile of the online softmax. Weights peak at 2⁸ and not at 1, so that FP8 keeps the faint ones.
+
+    `mixed` is counted in the scale of the last tile, so that a change of scale joins the decay and costs nothing.
+    """
     queries: tl.constexpr = logits.shape[0]
     keys: tl.constexpr = logits.shape[1]
     to_base_two: tl.constexpr = 1.442695 * mixed.shape[1] ** -0.5
@@ -55,6 +75,7 @@ def _absorb(
     if v.dtype.is_fp8():
         as_held = tl.permute(tl.reshape(weights, (queries, keys // 16, 2, 4, 2)), (0, 1, 3, 2, 4))
         weights = tl.reshape(as_held, (queries, keys))
+        decay *= tl.load(scales + tl.maximum(key // keys - 1, 0)) / tl.load(scales + key // keys)
     return new_peak, total, tl.dot(weights, values, mixed * decay[:, None])
 
 
@@ -64,6 +85,7 @@ def _attend(
     k: tl.tensor_descriptor,
     v: tl.tensor_descriptor,
     out: tl.tensor_descriptor,
+    scales: tl.tensor,
     strength: tl.tensor,
     words: tl.tensor,
     text: int,
@@ -76,31 +98,38 @@ def _attend(
     query, rows = q.load([row, head]), row + tl.arange(0, queries)
     peak, total = tl.full((queries,), -float("inf"), tl.float32), tl.zeros((queries,), tl.float32)
     mixed, first, last = tl.zeros(query.shape, tl.float32), 0, (tokens - 1) // keys * keys
+    if scales is not None:
+        scales += tl.program_id(1) * tl.cdiv(tokens, keys)
     if words is not None:  # only the text's tiles pay for the pull
         strength = tl.load(strength + rows, rows < tokens, 0.0).to(tl.float32) * channels**0.5
         first = tl.minimum(tl.cdiv(text, keys) * keys, last)
         for key in range(0, first, keys):
             logits = _logits(query, k, key, head, strength, words, text)
-            peak, total, mixed = _absorb(logits, v, key, head, peak, total, mixed)
+            peak, total, mixed = _absorb(logits, v, scales, key, head, peak, total, mixed)
     for key in range(first, last, keys):  # the last tile, which can be ragged, is apart so that these need no mask
-        peak, total, mixed = _absorb(_logits(query, k, key, head, None, None, 0), v, key, head, peak, total, mixed)
+        logits = _logits(query, k, key, head, None, None, 0)
+        peak, total, mixed = _absorb(logits, v, scales, key, head, peak, total, mixed)
     logits = _logits(query, k, last, head, strength, words, text)
     logits = tl.where(last + tl.arange(0, keys)[None, :] < tokens, logits, -float("inf"))
-    peak, total, mixed = _absorb(logits, v, last, head, peak, total, mixed)
-    out.store([row, head], (mixed / total[:, None]).to(query.dtype))
+    peak, total, mixed = _absorb(logits, v, scales, last, head, peak, total, mixed)
+    if scales is not None:
+        total /= tl.load(scales + last // keys)
+    out.store([row, head], (mixed / total[:, None]).to(out.dtype))
 
 
 def flash_attention(q: Tensor, k: Tensor, v: Tensor, pull: Pull | None) -> Tensor:
-    """From (token, head, channel) to (token, width). Both products, and the result, have the precision of Q and K."""
+    """From (token, head, channel) to (token, width). Both products have the precision of Q and K, the result V's."""
     (tokens, heads, channels), (queries, keys, launch) = q.shape, TILINGS[q.dtype]
     q, k, v, v_tile = q.flatten(1), k.flatten(1), v.flatten(1), [keys, channels]
+    out, scales = torch.empty_like(v), None
     if q.dtype == FP8:
         tiles = triton.cdiv(tokens, keys)
         transposed = q.new_empty(heads * channels, tiles * keys)
-        _transpose[(heads, tiles)](v, transposed, tokens, heads * channels, channels, keys, **launch, **FUSED)
+        scales = q.new_empty(heads, tiles, dtype=torch.float32)
+        _transpose[(heads, tiles)](v, transposed, scales, tokens, heads * channels, channels, keys, **launch, **FUSED)
         v, v_tile = transposed, [channels, keys]
-    out, shapes = torch.empty_like(q), ([queries, channels], [keys, channels], v_tile, [queries, channels])
+    shapes = ([queries, channels], [keys, channels], v_tile, [queries, channels])
     descriptors = map(TensorDescriptor.from_tensor, (q, k, v, out), shapes)
     pulled = (*pull, len(pull.words)) if pull else (None, None, 0)
-    _attend[(triton.cdiv(tokens, queries), heads)](*descriptors, *pulled, tokens, **launch, **FUSED)
+    _attend[(triton.cdiv(tokens, queries), heads)](*descriptors, scales, *pulled, tokens, **launch, **FUSED)
     return out

@@ -11,13 +11,13 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .arithmetic import EPS, Arithmetic, unscaled
+from .arithmetic import EPS, Arithmetic
 from .attention import Pull
-from .flash import FUSED, TILINGS, flash_attention
-from .linear import FP8_MAX, Operand
+from .flash import FUSED, LARGEST, TILINGS, flash_attention
+from .linear import Operand
 from .tokens import Tokens, empty_operand
 
-EPSILON, LARGEST = tl.constexpr(EPS), tl.constexpr(FP8_MAX)
+EPSILON = tl.constexpr(EPS)
 
 
 @triton.jit
@@ -63,11 +63,14 @@ def _advance(
 
 
 @triton.jit
-def _gelu(x: tl.tensor, out: tl.tensor, out_scale: tl.tensor, width: tl.constexpr, block: tl.constexpr) -> None:
+def _quantise(
+    x: tl.tensor, gelu: tl.constexpr, out: tl.tensor, out_scale: tl.tensor, width: tl.constexpr, block: tl.constexpr
+) -> None:
     channel = tl.arange(0, block)
     place, real = tl.program_id(0).to(tl.int64) * width + channel, channel < width
     v = _load(x + place, real)
-    v = v / (1 + tl.exp2(v * (-2.3022082 - 0.10294324 * v * v)))  # the tanh form, written as a sigmoid
+    if gelu:
+        v = v / (1 + tl.exp2(v * (-2.3022082 - 0.10294324 * v * v)))  # the tanh form, written as a sigmoid
     _store(v, place, real, out, out_scale)
 
 
@@ -90,10 +93,15 @@ def _norm_and_rotate(
     tl.store(out + place, tl.reshape(tl.join(a * cos - b * sin, a * sin + b * cos), (together, channels)))
 
 
-def by_token(kernel: Any, x: Tensor, *inputs: Tensor | None, out: Operand) -> None:
+def by_token(kernel: Any, x: Tensor, *inputs: object, out: Operand) -> None:
     (tokens, width), outputs = x.shape, (out, None) if isinstance(out, Tensor) else out
     block = 1 << (width - 1).bit_length()
     kernel[(tokens,)](x, *inputs, *outputs, width, block, num_warps=min(8, max(1, block // 1024)), **FUSED)
+
+
+def quantised(x: Tensor, gelu: bool = False) -> Operand:
+    by_token(_quantise, x, gelu, out=(out := empty_operand(x, fp8=True)))
+    return out
 
 
 class Kernels(Arithmetic):
@@ -110,11 +118,7 @@ class Kernels(Arithmetic):
         by_token(_advance, tokens.x, norm, gate, branch, second, out=tokens.normed)
 
     def gelu_of(self, layer: Any, x: Operand) -> Operand:
-        if not self.fp8:
-            return super().gelu_of(layer, x)
-        hidden = layer(x)
-        by_token(_gelu, hidden, out=(activated := empty_operand(hidden, fp8=True)))
-        return activated
+        return quantised(layer(x), gelu=True) if self.fp8 else super().gelu_of(layer, x)
 
     def norm_and_rotate(self, x: Tensor, gain: Tensor, rope: Tensor, out: Tensor) -> None:
         tokens, heads, channels = x.shape
@@ -129,4 +133,4 @@ class Kernels(Arithmetic):
         if not able or not (self.fp8 or pull):  # cuDNN is faster at plain bf16
             return super().attend(q, k, v, pull)
         attended = flash_attention(q, k, v, pull)
-        return unscaled(attended) if self.fp8 else attended
+        return quantised(attended) if self.fp8 else attended

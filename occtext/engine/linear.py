@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
+from einops import rearrange
 from torch import Tensor, nn
 
 from .offload import move
 
 FP8 = torch.float8_e4m3fn
 FP8_MAX = 448.0
+SCALED_TOGETHER = 128
+"""The tokens of a head's V that share a scale: a tile of the attention kernel."""
 
 
 class Quantised(NamedTuple):
@@ -31,6 +34,14 @@ def quantise(x: Tensor) -> Quantised:
 def saturate(x: Tensor) -> Tensor:
     """FP8 with no scale. A plain cast would turn what is too large into NaN."""
     return x.clamp(-FP8_MAX, FP8_MAX).to(FP8)
+
+
+def rounded_by_tile(v: Tensor) -> Tensor:
+    """V, as (token, head, channel), with the rounding that the attention kernel gives it."""
+    padded = F.pad(v, (0, 0, 0, 0, 0, -len(v) % SCALED_TOGETHER))
+    values, scale = quantise(rearrange(padded, "(tile token) head c -> tile head (token c)", token=SCALED_TOGETHER))
+    rounded = rearrange(values.float() * scale, "tile head (token c) -> (tile token) head c", token=SCALED_TOGETHER)
+    return rounded[: len(v)].to(v.dtype)
 
 
 class Linear(nn.Module):
