@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,21 @@ if TYPE_CHECKING:
 
 Span = tuple[int, int]
 QUOTES = "\"'“”‘’„«»「『"
+PASTED = re.compile("[\u00ad\u200b\u2060\ufeff]")
+"""The soft hyphen, and spaces of no width. Joiners are kept, because they change the letters beside them."""
+DIRECTION_MARKS = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+
+
+def is_right_to_left(character: str) -> bool:
+    return character.isalpha() and unicodedata.bidirectional(character) in ("R", "AL")
+
+
+def without_invisibles(text: str) -> str:
+    """Copying from a page or a chat brings these along. Direction marks matter only where two directions meet."""
+    text = PASTED.sub("", text)
+    if DIRECTION_MARKS.search(text) and not any(map(is_right_to_left, text)):
+        return DIRECTION_MARKS.sub("", text)
+    return text
 
 
 def one_line(text: str) -> str:

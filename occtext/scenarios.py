@@ -59,7 +59,8 @@ def clean(name: str, value: Any) -> str:
         raise InputError(f"{name} must be text; put it in quotes")
     if len(value) > MAX_PROMPT:
         raise InputError(f"{name} is longer than the limit of {MAX_PROMPT} characters")
-    lines = [prompts.one_line(line) for line in unicodedata.normalize("NFC", value).splitlines()]
+    value = unicodedata.normalize("NFC", prompts.without_invisibles(value))
+    lines = map(prompts.one_line, value.splitlines())
     return ("\n" if name == "text" else " ").join(filter(None, lines))
 
 
