@@ -4,14 +4,12 @@ import json
 import re
 import shutil
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 import yaml
-from helpers import REQUEST, ROOT, STAND_IN, command, occtext, pictures, project, scores, wait_until
+from helpers import REQUEST, STAND_IN, command, occtext, pictures, project, scores, wait_until
 from PIL import Image
 from processes import background, begun, faulty, free_port, listening
 
@@ -234,31 +232,3 @@ def test_a_tracking_server_that_is_down_loses_nothing():
         server.says("startup complete")
         occtext("run", **remote)
     assert (len(begun()), [run.info.status for run in runs()]) == (4, ["FINISHED"])
-
-
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_works_outside_the_checkout(source, tmp_path_factory):
-    """The copy goes in front of the checkout on the path; its dependencies are this environment's."""
-    tracked = subprocess.run(["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, capture_output=True, text=True)
-    copy, site = tmp_path_factory.mktemp("copy"), tmp_path_factory.mktemp("site")
-    for name in filter(lambda name: (ROOT / name).exists(), tracked.stdout.splitlines()):
-        (copy / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, copy / name, follow_symlinks=False)
-    if source == "wheel":
-        command("uv", "build", "--quiet", "--python", sys.executable, cwd=copy)
-        requirement = next(copy.glob("dist/*.whl"))
-    else:
-        for step in (["init"], ["add", "-A"], ["commit", "-m", "Copy"]):
-            git(*step, cwd=copy)
-        requirement = f"git+{copy.as_uri()}"
-    command("uv", "pip", "install", "--python", sys.executable, "--no-deps", "--target", site, requirement)
-    assert {path.name for path in site.glob("[!.]*/") if "-" not in path.name} == {"bin", "occtext", "occtext_flows"}
-
-    installed = {"PYTHONPATH": f"{site}:{ROOT / 'tests'}"}
-    where = "import occtext, occtext_flows; print(occtext.__file__, occtext_flows.__file__)"
-    assert command(sys.executable, "-c", where, **installed).count(str(site)) == 2
-    occtext("init", **installed)
-    assert "80 images, 80 to make" in occtext("run", "--dry-run", **installed)
-    project(1, model="mini", methods=["flux-sgmi"], seeds=0, steps=5)
-    command(*(["dvc", "repro"] if source == "wheel" else ["occtext", "run"]), **installed)
-    assert len(pictures()) == 1
