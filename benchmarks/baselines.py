@@ -14,6 +14,7 @@ from occtext.device import choose_device, device_name, metered
 from occtext.loading import dtype_of
 from occtext.methods import method_named
 from occtext.methods.stock import StockPipeline, part_bytes
+from occtext.needs import Needs
 from occtext.scenarios import make_scenario
 from occtext.schema import build
 from occtext.spec import Recipe, Runtime, Sample
@@ -41,7 +42,8 @@ def measure(name: str, cap_gb: float | None, full: bool) -> str:
         pipeline.to("cpu", silence_dtype_warnings=True)
         cap_memory(cap_gb)
     # Without a cap the weights are on the card already, and so missing from its free memory.
-    model = StockPipeline(lambda: pipeline, method.least_memory(recipe) if cap_gb else -weights * 1e9, Runtime(), name)
+    needs = Needs(title=name, least_gpu_bytes=method.least_memory(recipe) if cap_gb else -weights * 1e9)
+    model = StockPipeline(lambda: pipeline, needs, Runtime())
 
     def picture(steps: int) -> dict[str, Any]:
         sample = Sample(name, make_scenario(SCENARIO), 0, replace(recipe, settings=replace(settings, steps=steps)))

@@ -11,6 +11,7 @@ import torch
 
 from occtext.bench.reference import Literal, request_for
 from occtext.bench.speed import SCENARIO
+from occtext.checkpoint import Checkpoint
 from occtext.device import choose_device
 from occtext.generator import Generator
 from occtext.loading import load_flux
@@ -37,7 +38,7 @@ def cold(folder: Path) -> None:
 
 def literal(folder: str, png: str) -> None:
     recipe = method_named("dual-stream").recipe({"model": folder})
-    pipeline = load_flux(recipe.weights, recipe.precision).to(choose_device(Runtime()))
+    pipeline = load_flux(Checkpoint(recipe.weights), recipe.precision).to(choose_device(Runtime()))
     generator = Generator(pipeline, recipe.precision, Runtime())
     request = request_for(generator, pipeline, Sample("dual-stream", make_scenario(SCENARIO), 0, recipe))
     with torch.inference_mode():

@@ -11,8 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from diffusers import FluxTransformer2DModel
+from safetensors.torch import save_file
 
 from occtext.bench import checkpoints
+from occtext.bench.single_files import original_layout, scaled_fp8
 from occtext.bench.speed import SCENARIO
 from occtext.device import choose_device
 from occtext.methods import method_named
@@ -68,6 +71,18 @@ def fp8(folder: Path) -> None:
     trial.shard("512x512", "dual-stream", "dual-stream", size="512x512")
 
 
+def single_file(folder: Path) -> None:
+    """`fp8` from a scaled FP8 file, which is written beside the folder: 12 GB."""
+    file = folder.with_suffix(".safetensors")
+    if not file.exists():
+        transformer = FluxTransformer2DModel.from_pretrained(folder / "transformer", dtype=torch.bfloat16)
+        save_file(scaled_fp8(original_layout(transformer.to(choose_device(Runtime())))), file)
+        del transformer
+    trial = Trial(folder, 14.5, Runtime(), precision="fp8", transformer=str(file))
+    trial.shard("fp8 from a scaled FP8 file under 14.5 GB, with loading and compiling", "dual-stream")
+    trial.shard("warm", "dual-stream", "dual-stream", "dual-stream-plus", seed=1)
+
+
 def offloaded(folder: Path) -> None:
     Trial(folder, 12, Runtime(), steps=4).shard("bf16 under 12 GB, 4 steps", "flux", "flux")
 
@@ -79,7 +94,9 @@ def sizes(folder: Path) -> None:
         trial.shard(f"{size}, 8 steps", "dual-stream", size=size, steps=8)
 
 
-CASES: dict[str, Callable[[Path], None]] = {case.__name__: case for case in (capped, fp8, cold, offloaded, sizes)}
+CASES: dict[str, Callable[[Path], None]] = {
+    case.__name__: case for case in (capped, fp8, single_file, cold, offloaded, sizes)
+}
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)

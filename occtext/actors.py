@@ -1,7 +1,6 @@
 """Long-lived Ray actors, each with one call in flight, and the driver's answer when one is lost."""
 
 import logging
-import math
 import os
 import queue
 import secrets
@@ -13,19 +12,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 
+from .downloads import Download
 from .environment import importing, keep_private
-from .errors import InputError, OcctextError, SetupError
+from .errors import InputError, OcctextError, SetupError, note
 from .experiment import Cluster
-from .memory import require
+from .needs import Machine, Needs
 from .reaper import reaper
 from .shards import Worker
 from .spec import Runtime
-
-Item = TypeVar("Item")
 
 MAX_CPU_ACTORS = 8
 PLACEMENT_SECONDS = 120
@@ -85,14 +83,20 @@ class Actor(Worker):
         with importing():
             import torch  # noqa: F401
         super().__init__(runtime)
-        self.card: float | None = None
+        self.measured: Machine | None = None
+        self.fetched: set[Download] = set()
 
-    def card_bytes(self) -> float:
-        """What was free before any model was loaded."""
-        from .device import choose_device, memory_budget
+    def machine(self) -> Machine:
+        """As it was before any model was loaded."""
+        from .device import this_machine
 
-        self.card = self.card or memory_budget(self.runtime, choose_device(self.runtime))
-        return self.card
+        self.measured = self.measured or this_machine(self.runtime)
+        return self.measured
+
+    def fetch(self, download: Download) -> None:
+        if download not in self.fetched:
+            download.fetch()
+            self.fetched.add(download)
 
     def hold(self, key: str, load: Any, what: str) -> Any:
         return super().hold(key, importing()(load) if "transformers" not in sys.modules else load, what)
@@ -104,6 +108,12 @@ class Lost:
 
     status: str
     error: str
+
+
+def raise_if_ours(error: Exception) -> None:
+    """An actor's error that is meant for the user would come again on any other."""
+    if isinstance(cause := getattr(error, "cause", None), OcctextError):
+        raise cause from None
 
 
 class Pool:
@@ -126,10 +136,12 @@ class Pool:
         self.size = min(most, cluster.actors or gpus or min(slots, MAX_CPU_ACTORS))
         smallest_node = min(n["Resources"]["CPU"] for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU"))
         shape = {"num_gpus": 1, "num_cpus": 0} if gpus else {"num_cpus": min(smallest_node, slots // self.size)}
-        self.ray, self.cluster, self.runtime = ray, cluster, replace(runtime, device="auto" if gpus else "cpu")
+        self.ray, self.cluster = ray, cluster
+        self.runtime = runtime if gpus else replace(runtime, device="cpu")
+        self.unasked = runtime.device == "auto"
         self.kind = ray.remote(**shape)(self.actor)
         self.actors: list[Any] = []
-        self.cards: dict[Any, float] = {}
+        self.machines: dict[Any, Machine] = {}
         self.idle: queue.Queue[Any] = queue.Queue()
         self.closed, self.losses = threading.Event(), 0
         for _ in range(self.size):
@@ -148,49 +160,70 @@ class Pool:
         for actor in list(self.actors):
             self.ray.kill(actor)
 
-    def require(self, needs: float, what: str) -> None:
-        self.idle.put(self.acquire(needs, what))
+    def require(self, needs: Sequence[Needs]) -> None:
+        self.idle.put(self.acquire(needs))
 
-    def acquire(self, needs: float, what: str = "a method") -> Any:
-        """An idle actor whose card has that many bytes."""
+    def acquire(self, needs: Sequence[Needs]) -> Any:
+        """An idle actor whose machine meets all of these."""
+
+        def problems(actor: Any) -> list[str]:
+            machine = self.machines.get(actor)  # one that has not answered yet may still do
+            return [problem for each in needs for problem in each.problems(machine)] if machine else []
+
         while not self.closed.is_set():
             try:
                 actor = self.idle.get(timeout=0.2)
             except queue.Empty:
                 continue
             try:
-                self.cards[actor] = self.ray.get(actor.card_bytes.remote(), timeout=PLACEMENT_SECONDS)
+                self.meet(actor, self.ray.get(actor.machine.remote(), timeout=PLACEMENT_SECONDS))
             except self.ray.exceptions.GetTimeoutError:  # its node is gone, or others hold the resources
                 self.retire(actor)
                 if not self.actors:
                     raise SetupError(f"no actor could be placed within {PLACEMENT_SECONDS} s") from None
                 continue
-            except self.ray.exceptions.RayError:
+            except self.ray.exceptions.RayError as error:
+                raise_if_ours(error)
                 return actor  # it died while idle; the call fails at once and it is replaced like any other
-            if self.cards[actor] >= needs:
+            if not problems(actor):
                 return actor
             self.idle.put(actor)
-            require(needs, max(self.cards.get(other, math.inf) for other in list(self.actors)), what)
+            if all(map(problems, actors := list(self.actors))):
+                raise SetupError(problems(max(actors, key=lambda other: self.machines[other].gpu_bytes))[0])
             self.closed.wait(0.2)
         raise SetupError("the run was stopped")
 
-    def stream(
-        self, call: Callable[[Any, list[Item]], Any], items: Sequence[Item], needs: float = 0
+    def meet(self, actor: Any, machine: Machine) -> None:
+        """Note an actor's machine, and name each kind of device that `auto` takes."""
+        if self.unasked and self.runtime.device == "cpu":
+            machine = replace(machine, no_gpu="the cluster has no GPU")
+        if self.unasked and all(known.device != machine.device for known in list(self.machines.values())):
+            note(f"working on {machine}")
+        self.machines[actor] = machine
+
+    def stream[Item](
+        self,
+        call: Callable[[Any, list[Item]], Any],
+        items: Sequence[Item],
+        download: Download,
+        needs: Sequence[Needs] = (),
     ) -> Iterator[tuple[Item, Any]]:
         """Each item once, with its result. After a loss the next item runs alone, so only the guilty one fails."""
         waiting, strikes = deque(items), 0
         while waiting:
             actor = self.acquire(needs)
             try:
+                if self.cluster.address:
+                    self.ray.get(actor.fetch.remote(download))  # with no deadline: 60 GB may take hours
                 for result in self.results(call(actor, [waiting[0]] if strikes else list(waiting))):
                     strikes = self.losses = 0
                     yield waiting.popleft(), result
             except (self.ray.exceptions.RayError, TimeoutError) as error:
-                if isinstance(cause := getattr(error, "cause", None), OcctextError):
-                    raise cause from None
+                raise_if_ours(error)
                 if self.closed.is_set():
                     raise SetupError("the run was stopped") from None
-                print(f"\nan actor was lost, and is replaced: {str(cause or error).splitlines()[0]}", file=sys.stderr)
+                cause = getattr(error, "cause", None) or error
+                print(f"\nan actor was lost, and is replaced: {str(cause).splitlines()[0]}", file=sys.stderr)
                 self.spawn()
                 self.retire(actor)
                 strikes += 1

@@ -1,6 +1,7 @@
 """What a FLUX checkpoint says about itself, read without loading it."""
 
 import json
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -9,12 +10,16 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
+from . import memory
 from .errors import InputError
+from .needs import Needs
 from .prompts import Locator
 from .schema import Tree, build, convert, load_yaml, merge, read_text
-from .settings import FP8_PRECISIONS, FluxSettings, FluxSource
+from .settings import FP8_PRECISIONS, SCHNELL, FluxSettings, FluxSource
+from .single_files.contents import names_by_part
+from .single_files.tensors import TensorFile, open_tensors
 from .spec import Scenario, Weights
-from .weights import SETTINGS_FILE, local_path, pin, small_file
+from .weights import SETTINGS_FILE, fetch, folder, local_path, pin, small_file, weight_bytes
 
 SOURCE_KEYS = {field.name for field in fields(FluxSource)}
 FLUX_KEYS = SOURCE_KEYS | {field.name for field in fields(FluxSettings)}
@@ -37,34 +42,87 @@ class Checkpoint:
             weights.append(replace(pin_file(path, "lora"), scale=convert(float, scale, "a LoRA's scale")))
         return cls(tuple(weights))
 
+    @property
+    def model(self) -> Weights:
+        return self.weights[0]
+
+    @cached_property
+    def single_file(self) -> TensorFile | None:
+        return next((open_tensors(folder(w)) for w in self.weights if w.role == "transformer"), None)
+
+    @cached_property
+    def loras(self) -> list[tuple[TensorFile, float]]:
+        return [(open_tensors(folder(w)), w.scale) for w in self.weights if w.role == "lora"]
+
+    @property
+    def replaced(self) -> set[str]:
+        """The parts of the model that the single file holds."""
+        return set(names_by_part(self.single_file)) if self.single_file else set()
+
+    @property
+    def corrections(self) -> list[str]:
+        applies = {
+            "whole-single-file": self.single_file and (self.single_file.has_scales or len(self.replaced) > 1),
+            "whole-lora": self.loras,
+        }
+        return [name for name in applies if applies[name]]
+
+    def fetch(self, download: bool = True) -> None:
+        fetch(self.model, replaced=self.replaced, download=download)
+
+    def needs(self, settings: FluxSettings, passes: int = 1) -> Needs:
+        configs = self.config("transformer"), self.config("vae")
+        parameters = weight_bytes(self.model, self.replaced) / 2  # FLUX.1's repositories are in bf16
+        parameters += sum(map(math.prod, self.single_file.shapes.values())) if self.single_file else 0
+        width = 4 if settings.precision == "fp32" else 2
+        block_width = 1 if settings.precision in FP8_PRECISIONS else width
+        blocks = memory.block_parameters(configs[0])
+        return Needs(
+            title=self.model.source,
+            precision=settings.precision,
+            weight_bytes=max(0, parameters - blocks) * width + blocks * block_width,
+            least_gpu_bytes=memory.least_bytes(settings, *configs),
+            resident_bytes=blocks * block_width,
+            picture_bytes=math.prod(settings.size),
+            h100_seconds=passes * memory.h100_seconds_a_pass(settings, *configs),
+        )
+
     @cached_property
     def notes(self) -> Tree:
         """The optional occtext.yaml: `settings` that suit these weights, and what a small model `knows`."""
-        path = small_file(self.weights[0], SETTINGS_FILE)
+        path = small_file(self.model, SETTINGS_FILE)
         return (load_yaml(read_text(path), path) or {}) if path else {}
 
     def config(self, part: str) -> Tree:
-        path = small_file(self.weights[0], f"{part}/config.json")
+        path = small_file(
+            self.model, "scheduler/scheduler_config.json" if part == "scheduler" else f"{part}/config.json"
+        )
         if not path:
-            raise InputError(f"{self.weights[0].source} is not a FLUX checkpoint: it has no {part}")
+            raise InputError(f"{self.model.source} is not a FLUX checkpoint: it has no {part}")
         return json.loads(path.read_text())
+
+    @property
+    def is_schnell(self) -> bool:
+        """Or a fine-tune of it. It takes no guidance, and its steps are evenly spaced at every size."""
+        unguided = self.config("transformer").get("guidance_embeds") is False
+        return unguided and not self.config("scheduler").get("use_dynamic_shifting")
 
     @cached_property
     def blocks(self) -> int:
         config = self.config("transformer")
         if config.get("_class_name") != "FluxTransformer2DModel":
-            raise InputError(f"{self.weights[0].source} is not a FLUX.1 checkpoint")
+            raise InputError(f"{self.model.source} is not a FLUX.1 checkpoint")
         return config["num_layers"] + config["num_single_layers"]
 
     @cached_property
     def tokenizer(self) -> Tokenizer | None:
-        path = small_file(self.weights[0], "tokenizer_2/tokenizer.json")
+        path = small_file(self.model, "tokenizer_2/tokenizer.json")
         return unbounded(path.read_text(encoding="utf-8")) if path else None
 
     def settings(self, options: Mapping[str, Any]) -> FluxSettings:
-        """The caller's choices over the checkpoint's over FLUX.1-dev's."""
+        """The caller's choices, over the checkpoint's, over FLUX.1-dev's or FLUX.1-schnell's."""
         chosen = {key: value for key, value in options.items() if key not in SOURCE_KEYS}
-        return build(FluxSettings, merge(self.notes.get("settings", {}), chosen))
+        return build(FluxSettings, merge(SCHNELL if self.is_schnell else {}, self.notes.get("settings", {}), chosen))
 
     def check_knows(self, scenario: Scenario, prompt: str, locator: Locator) -> None:
         if not (knows := self.notes.get("knows")):
@@ -75,7 +133,7 @@ class Checkpoint:
             problem = f"does not know {', '.join(map(repr, dict.fromkeys(words)))}"
         else:
             return
-        raise InputError(f"{self.weights[0].source} {problem}. {knows['summary']}")
+        raise InputError(f"{self.model.source} {problem}. {knows['summary']}")
 
 
 @dataclass(frozen=True)
@@ -94,11 +152,11 @@ class LoadedCheckpoint(Checkpoint):
 
     @cached_property
     def notes(self) -> Tree:
-        return Checkpoint(self.weights).notes if local_path(self.weights[0].source) else {}
+        return Checkpoint(self.weights).notes if local_path(self.model.source) else {}
 
-    @cached_property
-    def blocks(self) -> int:
-        return self.pipeline.transformer.config.num_layers + self.pipeline.transformer.config.num_single_layers
+    def config(self, part: str) -> Tree:
+        module = getattr(self.pipeline, part)
+        return {**module.config, "_class_name": type(module).__name__}
 
     @cached_property
     def tokenizer(self) -> Tokenizer:

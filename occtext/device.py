@@ -3,45 +3,107 @@
 import gc
 import importlib.util
 import os
+import re
 import shutil
+import sysconfig
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 
-from .errors import InputError, SetupError
+from .errors import InputError, SetupError, note
+from .needs import GB, Machine
 from .spec import Runtime
 
-GB = 1e9
+DRIVER_FILE = Path("/proc/driver/nvidia/version")
+OLDEST_DRIVER = {"12": 525, "13": 580}
+"""By CUDA's major version."""
 
 
 def choose_device(runtime: Runtime) -> torch.device:
     name = runtime.device
     try:
-        device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
+        device = torch.device(("cpu" if why_no_gpu() else "cuda") if name == "auto" else name)
     except RuntimeError:
         raise InputError(f"the device must be auto, cpu, cuda or cuda:N, not {name!r}") from None
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise SetupError(f"the device {name} was asked for, but this machine has {torch.cuda.device_count()} GPUs")
-    if device.type == "cuda" and device.index is not None:
+    if device.type != "cuda":
+        return device
+    if reason := why_no_gpu():
+        raise SetupError(f"runtime.device is {name}, but {reason}")
+    if (device.index or 0) >= torch.cuda.device_count():
+        raise SetupError(f"runtime.device is {name}, but this machine has {torch.cuda.device_count()} GPUs")
+    if device.index is not None:
         torch.cuda.set_device(device)  # Triton launches on the current one
+    if hasattr(torch.backends, "python_native") and why_no_triton():
+        native: Any = torch.backends.python_native
+        native.triton.enabled = False  # some of PyTorch's own operators would use it
     return device
+
+
+@cache
+def why_no_gpu() -> str:
+    """Empty if torch can use one. It counts a card whose driver is too old, and so does Ray."""
+    build = f"torch {torch.__version__}"
+    with warnings.catch_warnings(action="ignore"):
+        if torch.cuda.is_available():
+            built_for = [int(match[1]) for name in torch.cuda.get_arch_list() if (match := re.match(r"sm_(\d+)", name))]
+            major, minor = torch.cuda.get_device_capability()
+            too_old = 10 * major + minor < min(built_for, default=0)
+            return f"{build} has no kernels for a card as old as the {torch.cuda.get_device_name()}" * too_old
+    if not torch.version.cuda:
+        return f"{build} was built without CUDA"
+    needed = OLDEST_DRIVER.get(torch.version.cuda.partition(".")[0], 0)
+    found = re.search(r" ((\d+)\.[\d.]+) ", DRIVER_FILE.read_text()) if DRIVER_FILE.exists() else None
+    if found and int(found[2]) >= needed:
+        return f"{build} sees no GPU through NVIDIA's driver {found[1]}"
+    driver = f"driver {needed} or newer" if needed else f"driver for CUDA {torch.version.cuda}"
+    return f"{build} needs NVIDIA's {driver}, and this machine has {found[1] if found else 'none'}"
 
 
 def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
 
 
+def this_machine(runtime: Runtime) -> Machine:
+    device = choose_device(runtime)
+    return Machine(
+        device=device_name(device),
+        gpu_bytes=memory_budget(runtime, device),
+        capability=torch.cuda.get_device_capability(device) if device.type == "cuda" else None,
+        host_bytes=psutil.virtual_memory().total + psutil.swap_memory().total,
+        no_gpu=why_no_gpu() if runtime.device == "auto" else "",
+    )
+
+
 def should_compile(runtime: Runtime, device: torch.device) -> bool:
-    has_compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
-    return runtime.compile and device.type == "cuda" and bool(has_compiler and importlib.util.find_spec("triton"))
+    wanted = runtime.compile and device.type == "cuda"
+    if wanted and why_no_triton():
+        note(f"plain PyTorch runs, which is slower, because {why_no_triton()}")
+    return wanted and not why_no_triton()
 
 
-def check_fp8(device: torch.device) -> None:
-    if device.type == "cuda" and torch.cuda.get_device_capability(device) < (8, 9):
-        raise SetupError(f"fp8 and fast need compute capability 8.9, which the {device_name(device)} lacks: use bf16")
+@cache
+def why_no_triton() -> str:
+    """Triton builds its link to the driver from C. The usual causes are named before a compiler can print its own."""
+    if not importlib.util.find_spec("triton"):
+        return "Triton is not installed"
+    if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
+        return "Triton needs a C compiler"
+    if not Path(sysconfig.get_config_var("INCLUDEPY"), "Python.h").exists():
+        return "Triton needs Python.h, which Debian has in python3-dev"
+    try:
+        from triton.runtime import driver
+
+        driver.active.get_current_target()
+    except Exception as error:
+        return f"Triton cannot start: {type(error).__name__}: {' '.join(str(error).split()):.200}"
+    return ""
 
 
 def memory_budget(runtime: Runtime, device: torch.device) -> float:
@@ -52,6 +114,18 @@ def memory_budget(runtime: Runtime, device: torch.device) -> float:
     free, total = torch.cuda.mem_get_info(device)
     cap = total * torch.cuda.get_per_process_memory_fraction(device.index) - torch.cuda.memory_reserved(device)
     return min(free, cap, (runtime.memory_gb or float("inf")) * GB)
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Says in one line what PyTorch says in ten."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise SetupError(
+            "the GPU ran out of memory: close what else uses it, choose a smaller size, "
+            "or offload more with a lower runtime.memory_gb"
+        ) from None
 
 
 def release_memory() -> None:

@@ -1,5 +1,6 @@
-"""Errors whose message is meant for the user."""
+"""Errors and notes whose message is meant for the user."""
 
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -28,3 +29,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(name, known, n=1)
     hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(known)}"
     return InputError(f"unknown {kind} {name!r}: {hint}")
+
+
+def note(message: object) -> None:
+    print(f"note: {message}", file=sys.stderr, flush=True)

@@ -1,14 +1,19 @@
-"""Writes that are whole or absent, and hashes of large files that are computed once."""
+"""The disk: writes that are whole or absent, room for them, locks, and hashes that are computed once."""
 
 import hashlib
 import os
+import shutil
 import uuid
+from collections import Counter
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
+from filelock import FileLock
 from tqdm import tqdm
 
+from .errors import SetupError
 from .spec import digest
 
 PIECE = 100_000_000
@@ -26,6 +31,33 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "occtext"
+
+
+def machine_lock(name: str) -> FileLock:
+    """Shared by all of this user's processes that share the cache."""
+    return FileLock(cache_folder() / "locks" / digest(name))
+
+
+def existing(folder: Path) -> Path:
+    """The folder, or the one that it would be made in."""
+    return next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+
+
+def free_bytes(folder: Path) -> int:
+    return shutil.disk_usage(existing(folder)).free
+
+
+def require_disk(sizes: Mapping[Path, float]) -> None:
+    """Room for so many more bytes in each folder. Folders on one disk share its room."""
+    disks = {folder: existing(folder).stat().st_dev for folder, size in sizes.items() if size}
+    totals: Counter[int] = Counter()
+    for folder, disk in disks.items():
+        totals[disk] += int(sizes[folder])
+        if totals[disk] > (free := free_bytes(folder)):
+            raise SetupError(
+                f"the disk of {folder} has {free / 1e9:.1f} GB free, and {totals[disk] / 1e9:.1f} GB are to be "
+                "written: make room, or put the weights elsewhere with HF_HOME, and the results with --out"
+            )
 
 
 def file_hash(path: Path) -> str:

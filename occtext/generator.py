@@ -12,7 +12,7 @@ from torch import Tensor
 
 from . import memory, raster
 from .checkpoint import Checkpoint, unbounded
-from .device import check_fp8, choose_device, memory_budget, now, should_compile
+from .device import choose_device, memory_budget, now, should_compile, this_machine
 from .engine.arithmetic import Arithmetic
 from .engine.attention import Watch
 from .engine.autoencoder import Autoencoder, Grid, unpack
@@ -28,6 +28,7 @@ from .engine.threads import one_thread
 from .engine.transformer import Conditioning, Transformer
 from .errors import InputError
 from .loading import load_flux
+from .needs import Needs
 from .prompts import Locator
 from .settings import FP8_PRECISIONS, FluxSettings, GlyphSettings, Polarity
 from .spec import Box, Recipe, Rendering, Runtime, Sample, Scenario, digest
@@ -40,6 +41,7 @@ class Generator:
     """Serves every variant, and any settings but the precision."""
 
     def __init__(self, pipeline: Any, precision: str, runtime: Runtime) -> None:
+        Needs(title="FLUX", precision=precision).require(this_machine(runtime))
         self.device = choose_device(runtime)
         self.budget = memory_budget(runtime, self.device)
         self.config, self.scheduler = pipeline.transformer.config, pipeline.scheduler
@@ -50,10 +52,8 @@ class Generator:
         self.compiled = should_compile(runtime, self.device)
         replay = Replay(self.device) if self.compiled else None
         self.model = Transformer(pipeline.transformer, self.device, arithmetic(precision, self.compiled), replay)
-        if precision in FP8_PRECISIONS:
-            check_fp8(self.device)
-        elif pipeline.transformer.device.type == "cuda":  # the caller's own copy of the blocks serves
-            self.budget += sum(self.model.block_bytes)
+        if precision not in FP8_PRECISIONS and pipeline.transformer.device.type == "cuda":
+            self.budget += sum(self.model.block_bytes)  # the caller's own copy of the blocks serves
         # Samples arrive by scenario, so these need only hold one scenario's worth.
         self.condition = lru_cache(maxsize=2)(self._condition)
         self.glyphs = lru_cache(maxsize=4)(self._glyphs)
@@ -62,12 +62,9 @@ class Generator:
 
     @classmethod
     def load(cls, recipe: Recipe, runtime: Runtime) -> "Generator":
-        device, checkpoint = choose_device(runtime), Checkpoint(recipe.weights)
-        if recipe.precision in FP8_PRECISIONS:
-            check_fp8(device)
-        least = memory.least_bytes(recipe.settings, checkpoint.config("transformer"), checkpoint.config("vae"))
-        memory.require(least, memory_budget(runtime, device), recipe.weights[0].source)
-        return cls(load_flux(recipe.weights, recipe.precision), recipe.precision, runtime)
+        checkpoint = Checkpoint(recipe.weights)
+        checkpoint.needs(recipe.settings).require(this_machine(runtime))
+        return cls(load_flux(checkpoint, recipe.precision), recipe.precision, runtime)
 
     @torch.inference_mode()
     def render(

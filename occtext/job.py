@@ -8,11 +8,15 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from . import shards, tracking
 from .actors import Lost, Pool, connected
-from .files import write_atomically
-from .methods import method_named
+from .downloads import Download, fetch_all
+from .files import require_disk, write_atomically
+from .methods import method_named, needs_of
+from .needs import Needs
+from .pins import as_stored
 from .plan import Plan
 from .report import write_report
 from .results import Results, finding_names
@@ -38,9 +42,11 @@ class Work:
 
 class Job:
     def __init__(self, plan: Plan, out: Path) -> None:
-        self.plan, self.store, self.resources = plan, Store(out), ExitStack()
+        self.store = Store(out)
+        self.plan = as_stored(plan, self.store)
+        self.resources = ExitStack()
         self.undone: list[Sample] | None = None
-        self.judges = plan.judges  # a judge that cannot serve is found now, not after the GPU hours
+        self.judges = self.plan.judges  # a judge that cannot serve is found now, not after the GPU hours
 
     def __repr__(self) -> str:
         return f"Job({self.plan.experiment.profile}, {self.store.root})"
@@ -94,21 +100,33 @@ class Job:
     def generation(self) -> list[Work]:
         if not (missing := self.missing()):
             return []
-        size = self.pool.size
-        for sample in {(s.method, s.recipe.weights): s for s in missing}.values():
-            method_named(sample.method).fetch(sample.recipe)  # once, rather than once for each actor
-        recipes = {(s.method, s.recipe.key): s.recipe for s in missing}
-        needs = {key: method_named(key[0]).least_memory(recipe) for key, recipe in recipes.items()}
-        for (method, _), needed in needs.items():
-            self.pool.require(needed, method)  # before any GPU time goes to the methods that do fit
+        samples = {(s.method, s.recipe.key): s for s in missing}
+        needs = {arm: needs_of(method_named(s.method), s.method, s.recipe) for arm, s in samples.items()}
+        for needed in dict.fromkeys(needs.values()):
+            self.pool.require([needed])  # before any download, and before GPU time goes to the methods that do fit
+        models = [Download.of_method(sample.method, sample.recipe) for sample in samples.values()]
+        self.fetch(models, sum(needs[sample.method, sample.recipe.key].picture_bytes for sample in missing))
         work = []
-        for shard in shards.cut(self.plan, missing, size):
-            needed = max(needs[order.sample.method, order.sample.recipe.key] for order in shard)
-            work.append(Work(f"generate {shard[0].sample}", len(shard), partial(self.generate, shard, needed)))
+        for shard in shards.cut(self.plan, missing, self.pool.size):
+            together = list({needs[order.sample.method, order.sample.recipe.key] for order in shard})
+            work.append(Work(f"generate {shard[0].sample}", len(shard), partial(self.generate, shard, together)))
         return work
 
-    def generate(self, shard: list[Order], needed: float, advance: Advance) -> None:
-        for order, outcome in self.pool.stream(lambda actor, orders: actor.generate.remote(orders), shard, needed):
+    def fetch(self, models: list[Download], picture_bytes: float = 0) -> None:
+        """The judges come with the models, so that none fails after the GPU hours. A cluster's nodes fetch theirs."""
+        if not self.plan.experiment.cluster.address:
+            judges = [Download.of_judge(seat) for seat in (self.judges.reader, self.judges.detector)]
+            fetch_all([*judges, *models], self.store.root, picture_bytes)
+            return
+        require_disk({self.store.root: picture_bytes})
+        for model in dict.fromkeys(models):
+            model.absence()  # refuses a file that no node could use
+
+    def generate(self, shard: list[Order], needs: list[Needs], advance: Advance) -> None:
+        model = Download.of_method(shard[0].sample.method, shard[0].sample.recipe)
+        for order, outcome in self.pool.stream(
+            lambda actor, orders: actor.generate.remote(orders), shard, model, needs
+        ):
             lost = isinstance(outcome, Lost)
             self.store.save(order.sample, Outcome(outcome.status, {"error": outcome.error}) if lost else outcome)
             advance()
@@ -124,9 +142,10 @@ class Job:
         return lacking
 
     def evaluation(self) -> list[Work]:
+        if unjudged := self.unjudged():
+            self.fetch([])
         work = []
-        for seat, lacking in self.unjudged().items():
-            getattr(self.judges, seat).judge.fetch()
+        for seat, lacking in unjudged.items():
             items = sorted(lacking.items(), key=lambda item: item[1].scenario.occluder)
             for start in range(0, len(items), VIEWINGS_PER_TASK):
                 batch = items[start : start + VIEWINGS_PER_TASK]
@@ -140,9 +159,11 @@ class Job:
         for name, sample in batch:
             if content := self.store.picture(sample):
                 viewings.append((name, Viewing(content, sample.scenario.occluder)))
-        for (name, _), found in self.pool.stream(
-            lambda actor, items: actor.judge.remote(self.judges, [viewing for _, viewing in items], seat), viewings
-        ):
+
+        def call(actor: Any, items: list[tuple[str, Viewing]]) -> Any:
+            return actor.judge.remote(self.judges, [viewing for _, viewing in items], seat)
+
+        for (name, _), found in self.pool.stream(call, viewings, Download.of_judge(getattr(self.judges, seat))):
             self.store.save_finding(name, vars(found) if isinstance(found, Lost) else found)
             advance()
 

@@ -73,7 +73,7 @@ class Renderer:
             raise unknown("method", method, VARIANTS)
         if not 0 <= seed <= MAX_SEED:
             raise InputError(f"the seed must be between 0 and {MAX_SEED}, not {seed}")
-        recipe = VARIANTS[method].recipe(self.checkpoint.weights, self.settings, self.checkpoint.blocks)
+        recipe = VARIANTS[method].recipe(self.checkpoint, self.settings)
         sample = Sample(method, make_scenario({"id": "picture", **scenario}), seed, recipe)
         VARIANTS[method].check(sample.scenario, recipe, self.checkpoint)
         if self.checkpoint.tokenizer and (
@@ -94,14 +94,16 @@ class Renderer:
         mask = mask and Image.alpha_composite(Image.new("RGBA", mask.size, "black"), mask.convert("RGBA")).convert("L")
         mask = mask and mask.point(lambda level: 255 * (level > 127))
         share = not VARIANTS[sample.method].dual  # keeping an opening pays only in an experiment
-        with self.busy:
+        from .device import within_memory
+
+        with self.busy, within_memory():
             rendering = self.generator(sample).render(sample, share=share, mask=mask, preview=preview)
         return Picture(sample, replace(rendering, image=tinted(rendering)) if preview else rendering, mask)
 
     def base(self, picture: Picture) -> Picture:
         """The same picture without the occluder. For a recent dual-stream picture it costs only the decoding."""
         method = "flux-sgmi" if VARIANTS[picture.sample.method].glyphs else "flux-text"
-        recipe = VARIANTS[method].recipe(self.checkpoint.weights, self.settings, self.checkpoint.blocks)
+        recipe = VARIANTS[method].recipe(self.checkpoint, self.settings)
         return self.draw(replace(picture.sample, method=method, recipe=recipe))
 
     def explain(self, picture: Picture) -> Image.Image:
@@ -110,9 +112,11 @@ class Renderer:
         return explanation(prior, picture.rendering, self.base(picture).image)
 
     def generator(self, sample: Sample) -> Generator:
+        from .device import within_memory
         from .generator import Generator
 
-        if not self._generator and self.pipeline:
-            self._generator = Generator(self.pipeline, sample.recipe.precision, self.runtime)
-        self._generator = self._generator or Generator.load(sample.recipe, self.runtime)
+        with within_memory():
+            if not self._generator and self.pipeline:
+                self._generator = Generator(self.pipeline, sample.recipe.precision, self.runtime)
+            self._generator = self._generator or Generator.load(sample.recipe, self.runtime)
         return self._generator

@@ -5,14 +5,13 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import yaml
 
 from .errors import InputError, unknown
 from .spec import MAX_SAMPLES, MAX_SEED
 
-T = TypeVar("T")
 Tree = dict[str, Any]
 
 MAX_FILE_BYTES = 8_000_000
@@ -28,7 +27,7 @@ class Between:
 Fraction = Annotated[float, Between(0, 1)]
 
 
-def build(kind: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
+def build[T](kind: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
     hints = get_type_hints(kind, include_extras=True)
     for name in values:
         if name not in hints:

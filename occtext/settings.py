@@ -7,6 +7,8 @@ from .errors import InputError
 from .schema import Between, Fraction
 
 DEFAULT_MODEL = "black-forest-labs/FLUX.1-dev"
+SCHNELL = {"steps": 4, "guidance": 0, "text_tokens": 256, "mask.cutoff": 1}
+"""Its makers' first three. The cutoff is a quarter of the way, as the paper's, and in the glyph window."""
 FAST_HEAD = 0.4
 """The progress up to which the fast mode takes every step."""
 

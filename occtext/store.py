@@ -14,9 +14,11 @@ from filelock import FileLock, Timeout
 
 from .errors import SetupError
 from .files import write_atomically
-from .spec import Sample, digest
+from .spec import Sample, Weights, digest
 
 FORMAT = 1
+KEY = "[0-9a-f]" * 20
+"""Matches a key in a file's name."""
 Record = dict[str, Any]
 
 
@@ -35,8 +37,15 @@ class Store:
         self.root = root
 
     def stem(self, sample: Sample) -> str:
-        method = re.sub(r"[^\w-]", "_", sample.method)
-        return f"images/{method}/{sample.scenario.id}/{sample.seed}-{sample.key}"
+        return f"{folder_of(sample.method)}/{sample.scenario.id}/{sample.seed}-{sample.key}"
+
+    def pins(self, method: str) -> Iterator[tuple[Weights, ...]]:
+        """The weights of each of the method's finished samples, whatever its settings."""
+        for path in self.root.glob(f"{folder_of(method)}/*/*-{KEY}.json"):
+            record = self.read(path.relative_to(self.root).as_posix())
+            if record and record["status"] == "ok":
+                stored = zip(record["sources"], record["recipe"]["weights"], strict=True)
+                yield tuple(Weights(source, **weights) for source, weights in stored)
 
     def save(self, sample: Sample, outcome: Outcome) -> None:
         stem = self.stem(sample)
@@ -107,6 +116,10 @@ class Store:
             raise SetupError(f"another run is writing to {self.root}: wait for it, or choose another --out") from None
         with lock:
             yield
+
+
+def folder_of(method: str) -> str:
+    return "images/" + re.sub(r"[^\w-]", "_", method)
 
 
 def sha256(content: bytes) -> str:

@@ -6,8 +6,8 @@ from typing import Literal
 from . import raster
 from .checkpoint import Checkpoint
 from .prompts import Locator
-from .settings import FluxSettings
-from .spec import Recipe, Scenario, Weights
+from .settings import FP8_PRECISIONS, FluxSettings
+from .spec import Recipe, Scenario
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,10 @@ class Variant:
     def has_occluder(self) -> bool:
         return self.dual or self.prompt == "edit_prompt"
 
-    def recipe(self, weights: tuple[Weights, ...], settings: FluxSettings, blocks: int) -> Recipe:
+    def passes(self, settings: FluxSettings) -> int:
+        return 2 * settings.steps + settings.mask.cutoff + 1 if self.dual else settings.steps
+
+    def recipe(self, checkpoint: Checkpoint, settings: FluxSettings) -> Recipe:
         reads: list[str] = [self.prompt]
         ignores = [] if self.steered else ["object"]
         if self.glyphs:
@@ -32,18 +35,19 @@ class Variant:
         else:
             ignores += ["glyph"]
         if self.dual:
-            settings.check_mask(blocks)
+            settings.check_mask(checkpoint.blocks)
             reads += ["edit_prompt", "text", "occluder"]
         else:
             ignores += ["mask", "sites"]
         return Recipe(
             version=self.version,
-            weights=weights,
+            weights=checkpoint.weights,
             precision=settings.precision,
             settings=settings,
             font=raster.read_font(settings.glyph.font) if self.glyphs else None,
             reads=tuple(reads),
             ignores=tuple(ignores),
+            corrections=(*checkpoint.corrections, *["scaled-attention"] * (settings.precision in FP8_PRECISIONS)),
         )
 
     def check(self, scenario: Scenario, recipe: Recipe, checkpoint: Checkpoint) -> None:

@@ -97,10 +97,10 @@ def work_through(job):
         size, worker = 1, Worker(job.plan.experiment.runtime)
         generate, judge = Call(worker.generate), Call(worker.judge)
 
-        def require(self, needs, what):
+        def require(self, needs):
             pass
 
-        def stream(self, call, items, needs=0):
+        def stream(self, call, items, download, needs=()):
             return zip(items, call(self, list(items)), strict=True)
 
     job.pool = InProcess()

@@ -3,18 +3,17 @@
 import json
 import math
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 import torch
-from helpers import NARROW, QUICK, REQUEST, ROOT, largest_difference, needs_gpu, occtext, scores
-from PIL import Image
+from helpers import NARROW, QUICK, REQUEST, ROOT, largest_difference, needs_gpu, occtext
 
 from occtext.bench import checkpoints
 from occtext.errors import InputError, SetupError
 from occtext.methods import larender, method_named, stock
+from occtext.needs import Machine
 from occtext.scenarios import make_scenario
-from occtext.schema import flatten, merge
+from occtext.schema import merge
 from occtext.shards import Order, Worker
 from occtext.spec import Runtime, Sample
 
@@ -153,27 +152,32 @@ def test_six_methods_take_turns_on_a_gpu_and_inherit_no_peak(options, narrow):
     assert peaks[1] < peaks[0]  # HiDream works at 1024², the others at 64²
 
 
-def test_too_small_a_card_is_refused_before_loading(monkeypatch):
-    monkeypatch.setattr(stock, "memory_budget", lambda *_: 2e9)
+def test_too_small_a_card_is_refused_before_loading(options, monkeypatch):
+    monkeypatch.setattr(stock, "this_machine", lambda _: Machine(device="card", gpu_bytes=2e9))
+    method = method_named("hidream")
+    needs = method.needs(method.recipe(options["hidream"] | {"size": "1024x1024", "precision": "bf16"}))
     with pytest.raises(SetupError, match=r"hidream needs 4\.0 GB"):
-        stock.StockPipeline(pytest.fail, 4e9, Runtime(), "hidream")
+        stock.StockPipeline(pytest.fail, needs, Runtime())
 
 
-@pytest.mark.slow
-def test_the_paper_profile_gives_its_three_tables(options, narrow, easyocr_folder, dino_folder):
-    Path("one.yaml").write_text(json.dumps([{"id": "s", "category": "poster", **REQUEST}]))
-    judges = {"reader.folder": easyocr_folder, "detector.model": dino_folder}
-    settings = flatten(options) | NARROW | QUICK | judges | {"model": narrow, "runtime.device": "cpu"}
-    flags = ["--profile", "paper", "--scenarios", "one.yaml", "--seeds", "0", "--set", "cluster.actors=1"]
-    flags += [f"--set={key}={value}" for key, value in settings.items()]
-    assert "FAIL" not in occtext("check", *flags)
-    assert "total                   9 images, 9 to make" in occtext("run", "--dry-run", *flags)
-    occtext("run", *flags)
-    assert [row["status"] for row in scores()] == ["ok"] * 9
-    assert Image.open(Path("results", scores()[0]["image"])).size == (64, 64)
-    for suffix in ("md", "csv", "tex"):
-        tables = Path(f"results/tables.{suffix}").read_text()
-        assert all(words in tables for words in ("Table I:", "Table II:", "Table III:", "(published)", "0.8895"))
+@pytest.mark.parametrize("name", BASELINES)
+def test_noise_in_a_narrow_precision_is_the_rounded_noise_of_fp32(options, name):
+    """PyTorch's own bf16 noise differs from version to version."""
+
+    def first_latents(precision):
+        loaded, seen = Loaded(name, {name: options[name] | {"precision": precision}}), []
+        prepare = loaded.model.pipeline.prepare_latents
+
+        def stop_after(*arguments, **named):
+            seen.append(prepare(*arguments, **named))
+            raise InterruptedError
+
+        loaded.model.pipeline.prepare_latents = stop_after
+        with pytest.raises(InterruptedError):
+            loaded.image(size="48x48")
+        return seen[0].float()
+
+    torch.testing.assert_close(first_latents("bf16"), first_latents("fp32"), rtol=0.02, atol=0)
 
 
 def test_the_paper_profile_lists_its_work_without_the_weights():

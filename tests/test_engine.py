@@ -8,7 +8,7 @@ from occtext import Renderer, memory
 from occtext.engine.glyph import log_gabor
 from occtext.engine.mask import derive_layout
 from occtext.engine.schedule import Schedule
-from occtext.errors import InputError, SetupError
+from occtext.errors import InputError
 from occtext.settings import FluxSettings, GlyphSettings, MaskSettings
 
 
@@ -118,28 +118,3 @@ def test_the_plan_for_flux_dev(gigabytes, width, all_fit):
     resident = memory.resident_blocks(blocks, room)
     assert (resident == 57) == all_fit
     assert 0 < sum(blocks[:resident]) + (0 if all_fit else max(blocks)) <= room
-
-
-def test_too_small_a_card_is_refused_with_the_amount():
-    with pytest.raises(SetupError, match=r"needs \d\.\d GB.*2\.0 GB is free"):
-        memory.require(memory.least_bytes(FluxSettings(), *FULL), 2e9, "FLUX")
-
-
-def test_fp8_on_an_older_card_is_refused(monkeypatch):
-    from occtext.device import check_fp8
-
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (8, 0))
-    monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "A100")
-    with pytest.raises(SetupError, match="A100 lacks"):
-        check_fp8(torch.device("cuda"))
-
-
-def test_a_machine_without_a_compiler_gets_plain_pytorch(monkeypatch):
-    from occtext import Runtime
-    from occtext.device import should_compile
-
-    monkeypatch.setenv("CC", "cc")
-    assert should_compile(Runtime(), torch.device("cuda"))
-    monkeypatch.delenv("CC")
-    monkeypatch.setenv("PATH", "")
-    assert not should_compile(Runtime(), torch.device("cuda"))

@@ -140,7 +140,8 @@ def test_a_method_goes_only_to_a_card_that_it_fits(two_nodes):
         "import os, sys\n"
         "from occtext import actors, cli\n"
         "class Sized(actors.Actor):\n"
-        "    def card_bytes(self): return {'large': 80e9, 'small': 24e9}[os.environ['NODE_NAME']]\n"
+        "    cards = {'large': 80e9, 'small': 24e9}\n"
+        "    def machine(self): return actors.Machine(device='card', gpu_bytes=self.cards[os.environ['NODE_NAME']])\n"
         "actors.Pool.actor = Sized\n"
         "sys.exit(cli.main())\n"
     )

@@ -1,6 +1,8 @@
 import io
 import json
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -39,9 +41,25 @@ def test_real_readers_read_whole_and_partly_covered_words(name, easyocr_folder):
     assert json.loads(json.dumps(findings(read, [content.getvalue()], [], "reader")))[0]["status"] == "ok"
 
 
-def test_easyocr_without_its_weights_names_the_files():
-    with pytest.raises(SetupError, match=r"craft_mlt_25k\.pth.*check --fetch"):
+def test_easyocr_without_its_weights_names_the_fix():
+    with pytest.raises(SetupError, match=r"easyocr: not in the cache.*check --fetch"):
         EasyOcr(folder="empty").fetch(download=False)
+
+
+def test_easyocrs_downloads_take_turns(easyocr_folder, monkeypatch):
+    """Every one of them goes through the same temp.zip."""
+    fetched = []
+
+    def download(url, name, folder, verbose):
+        with (scratch := Path(folder, "temp.zip")).open("x"):
+            time.sleep(0.5)
+            fetched.append(shutil.copy(Path(easyocr_folder, name), folder))
+        scratch.unlink()
+
+    monkeypatch.setattr("easyocr.easyocr.download_and_unzip", download)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(EasyOcr.fetch, [EasyOcr(folder="weights")] * 2))
+    assert sorted(Path(path).name for path in fetched) == ["craft_mlt_25k.pth", "english_g2.pth"]
 
 
 def test_detr_finds_the_miniatures_object_only_where_it_is():

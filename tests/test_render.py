@@ -11,7 +11,7 @@ import pytest
 from helpers import NARROW, QUICK, REQUEST, command, largest_difference
 from PIL import Image
 
-from occtext import Renderer, host
+from occtext import Renderer
 from occtext.cli import main
 from occtext.errors import InputError
 from occtext.spec import ASSETS
@@ -137,12 +137,6 @@ def test_the_occluder_goes_where_it_is_put(place, side):
     changed = np.abs(np.asarray(picture.image, int) - np.asarray(renderer.base(picture).image)).max(2) > 100
     assert changed.sum() > 1000
     assert tuple(np.sign(np.median(np.argwhere(changed), axis=0)[::-1] - 128)) == side
-
-
-def test_a_machine_too_small_for_flux_is_told_before_the_download(monkeypatch, capsys):
-    monkeypatch.setattr(host, "DEFAULT_MODEL_GB", 10**6)
-    assert main(["render", *(f"--{key}={value}" for key, value in REQUEST.items())]) == 2
-    assert "--model mini" in capsys.readouterr().err
 
 
 def test_render_needs_nothing_of_the_pipeline_extra_and_help_needs_no_torch():

@@ -11,7 +11,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-import yaml
 from helpers import QUICK, REQUEST, ROOT, command, occtext, pictures, project, scores
 
 from occtext import Renderer
@@ -134,22 +133,6 @@ def test_the_calibration_sweep_is_valid():
     assert "dual-stream (glyph.mode=latent, glyph.strength=0.08)" in occtext(
         "run", "--profile=mini-calibration", "--dry-run"
     )
-
-
-def test_the_launcher_file_fits_rays_schema():
-    from importlib.util import find_spec
-
-    import jsonschema
-
-    schema = Path(find_spec("ray").origin).with_name("autoscaler") / "ray-schema.json"
-    launcher = yaml.safe_load((ROOT / "cluster/ray.yaml").read_text())
-    jsonschema.validate(launcher, json.loads(schema.read_text()))
-    assert launcher["auth_mode"] == "token"
-
-
-@pytest.mark.skipif(not shutil.which("shellcheck"), reason="needs shellcheck")
-def test_the_shell_scripts_pass_shellcheck():
-    assert command("shellcheck", ROOT / "cluster/slurm.sh", ROOT / ".ci/run") == ""
 
 
 @pytest.mark.slow

@@ -9,10 +9,12 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from ..device import check_fp8, choose_device, device_name, metered, now, release_memory, should_compile
+from ..checkpoint import LoadedCheckpoint
+from ..device import choose_device, device_name, metered, now, release_memory, should_compile, this_machine
 from ..engine.linear import Fp8Linear, Linear, quantise
 from ..errors import SetupError
 from ..generator import Generator, token_mask
+from ..needs import Needs
 from ..scenarios import make_scenario
 from ..settings import FluxSettings, GlyphSettings, Precision
 from ..spec import Runtime, Sample
@@ -42,10 +44,6 @@ def quantise_stock(model: Any) -> None:
                 block.set_submodule(name, StockFp8(layer))
 
 
-def sample_for(settings: FluxSettings, method: str = "dual-stream", **changes: str) -> Sample:
-    return Sample(method, make_scenario(SCENARIO | changes), 0, VARIANTS[method].recipe((), settings, 57))
-
-
 def central_mask() -> Image.Image:
     mask = Image.new("L", (16, 16))
     mask.paste(255, (5, 5, 11, 11))
@@ -57,7 +55,7 @@ class Bench:
         self.device = choose_device(Runtime())
         if full and (self.device.type != "cuda" or torch.cuda.mem_get_info()[0] < NEEDED_GB * 1e9):
             raise SetupError(f"the full-size benchmark needs a GPU with {NEEDED_GB} GB free: --tiny runs anywhere")
-        check_fp8(self.device)
+        Needs(title="the benchmark", precision="fp8").require(this_machine(Runtime()))
         self.compiled = should_compile(Runtime(), self.device)
         self.settings = FluxSettings() if full else FluxSettings(size=(64, 64), text_tokens=32, steps=20)
         self.pipeline = checkpoints.flux(full, self.device, torch.bfloat16)
@@ -73,6 +71,10 @@ class Bench:
         self.figures.setdefault(topic, {})[path] = value
         print(f"{path}: {topic} {value}", file=sys.stderr, flush=True)
 
+    def sample(self, settings: FluxSettings, method: str = "dual-stream", **changes: str) -> Sample:
+        recipe = VARIANTS[method].recipe(LoadedCheckpoint.of(self.pipeline), settings)
+        return Sample(method, make_scenario(SCENARIO | changes), 0, recipe)
+
     def seconds(self, work: Callable[[], object]) -> float:
         start = now(self.device)
         work()
@@ -86,7 +88,7 @@ class Bench:
 
     def run(self) -> dict[str, Any]:
         fixed = replace(self.settings, glyph=GlyphSettings(polarity="dark"))
-        request = request_for(Generator(self.pipeline, "bf16", Runtime()), self.pipeline, sample_for(fixed))
+        request = request_for(Generator(self.pipeline, "bf16", Runtime()), self.pipeline, self.sample(fixed))
         literal, mask = Literal(self.pipeline, fixed), token_mask(central_mask(), request.grid)
 
         def time_literal(path: str) -> None:
@@ -117,13 +119,13 @@ class Bench:
         generator = Generator(self.pipeline, precisions[0], Runtime())
         for path in precisions:
             settings = replace(self.settings, precision=path)
-            start, fixed = now(self.device), sample_for(replace(settings, glyph=GlyphSettings(polarity="dark")))
+            start, fixed = now(self.device), self.sample(replace(settings, glyph=GlyphSettings(polarity="dark")))
             with torch.inference_mode():
                 self.compare(path, generator.prepare(fixed, central_mask())().latents)
             self.note("first_image_seconds", path, now(self.device) - start)
-            generator.render(sample_for(replace(settings, steps=1), "flux"))  # warms the decoder up
+            generator.render(self.sample(replace(settings, steps=1), "flux"))  # warms the decoder up
             with metered(self.device) as cost:  # a new prompt, so that encoding is measured
-                details = generator.render(sample_for(settings, text="COCOA")).details
+                details = generator.render(self.sample(settings, text="COCOA")).details
             self.note("seconds_per_image", path, details["denoise_seconds"])
             for topic in ("encode_seconds", "decode_seconds", "passes", "peak_vram_gb", "peak_allocated_gb"):
                 self.note(topic, path, (details | cost)[topic])

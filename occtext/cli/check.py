@@ -1,87 +1,101 @@
-"""`check`: what stands between an experiment and its first picture."""
+"""`check` and `run --dry-run`: what an experiment needs, and what stands between it and its first picture."""
 
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
 
-from ..errors import OcctextError, SetupError
-from ..evaluation.judges import Judges
-from ..experiment import Experiment
-from ..methods import method_named
-from ..plan import Arm, Plan
-from ..scenarios import read_scenarios
+from ..files import free_bytes
+from ..needs import GB
 from ..store import Store
+from ..survey import Survey
+from ..weights import NotCachedError
 from .run import chosen
 
-
-@dataclass(frozen=True)
-class Survey:
-    label: str
-    planned: int
-    remaining: int
-    arm: Arm | None = None
-    problem: str = ""
+LABEL_WIDTH = 13
 
 
-def surveys(experiment: Experiment, store: Store) -> Iterator[Survey]:
-    """Each method apart, so that one gated model does not hide the state of the others."""
-    planned = len(read_scenarios(Path(experiment.scenarios))) * len(experiment.seeds)
-    for method in dict.fromkeys(experiment.methods):
-        try:
-            plan = Plan.of(replace(experiment, methods=(method,)))
-        except SetupError as error:
-            yield Survey(method, planned, planned, problem=str(error))
-            continue
-        for arm in plan.arms:
-            yield Survey(arm.label, planned, sum(not store.is_done(sample) for sample in plan.samples(arm)), arm)
+def dry_run(arguments: Namespace) -> int:
+    """It lists work that is meant for another machine too, so only a full disk fails it."""
+    survey = Survey(chosen(arguments), Store(arguments.out))
+    for row in survey.rows:
+        remaining = f"{row.remaining} to make" if row.needs else "its weights out of reach"
+        print(f"{row.label:<18} {row.planned:>6} images, {remaining}")
+    planned = sum(row.planned for row in survey.rows)
+    print(f"{'total':<18} {planned:>6} images, {sum(row.remaining for row in survey.rows)} to make")
+    show_needs(survey)
+    show_problems(survey)
+    return 0 if survey.disk_suffices else 1
 
 
 def check(arguments: Namespace) -> int:
-    experiment, problems = chosen(arguments), []
+    survey = Survey(chosen(arguments), Store(arguments.out))
+    for row in survey.rows:
+        print(f"{row.label}: {row.remaining} of {row.planned} images remain")
+    show_needs(survey)
 
-    def say(topic: str, finding: object, problem: bool = False) -> None:
-        print(f"  {'FAIL' if problem else 'ok':<5}{topic:<9}{finding}")
-        problems.append(problem)
-
-    print("this machine")
-    try:
-        budget = free_memory(experiment)
-        say("device", "no GPU: work runs on the CPU" if budget is None else f"{budget / 1e9:.1f} GB free on the GPU")
-    except SetupError as error:
-        budget = None
-        say("device", error, problem=not experiment.cluster.address)
-
-    for survey in surveys(experiment, Store(arguments.out)):
-        print(f"{survey.label}: {survey.remaining} of {survey.planned} images remain")
-        if not survey.arm:
-            say("weights", survey.problem, problem=True)
-            continue
-        method, recipe = method_named(survey.arm.method), survey.arm.recipe
-        try:
-            method.fetch(recipe, download=arguments.fetch)
-            say("weights", f"cached: {' + '.join(map(str, recipe.weights))}")
-        except SetupError as error:
-            say("weights", error, problem=True)
-        if budget is not None:
-            least = method.least_memory(recipe)
-            say("memory", f"needs {least / 1e9:.1f} GB with its weights offloaded", problem=least > budget)
-
-    judges = Judges.named(experiment.reader, experiment.detector)
-    for seat in (judges.reader, judges.detector):
-        print(seat.name)
-        try:
-            seat.judge.fetch(download=arguments.fetch)
-            say("weights", f"cached: {seat.title}")
-            for scenario in read_scenarios(Path(experiment.scenarios)) if seat is judges.detector else []:
-                judges.check(scenario.occluder)
-        except OcctextError as error:
-            say("weights" if isinstance(error, SetupError) else "classes", error, problem=True)
-    return int(any(problems))
+    for download, absence in survey.absences.items() if survey.disk_suffices else []:
+        if not absence:
+            say("ok", f"cached: {download.title}")
+        elif arguments.fetch:
+            with survey.noting(download.title):
+                download.fetch()
+                say("ok", f"fetched: {download.title}")
+        elif isinstance(absence, NotCachedError):
+            survey.problems[absence.cause] += absence.sizes
+        else:
+            survey.problems[str(absence)].append(download.title)
+    show_problems(survey)
+    return 1 if survey.problems else 0
 
 
-def free_memory(experiment: Experiment) -> float | None:
-    from ..device import choose_device, memory_budget
+def say(label: str, finding: object) -> None:
+    print(f"{label:<{LABEL_WIDTH}}{finding}", flush=True)
 
-    device = choose_device(experiment.runtime)
-    return memory_budget(experiment.runtime, device) if device.type == "cuda" else None
+
+def show_problems(survey: Survey) -> None:
+    for message, topics in survey.problems.items():
+        say("FAIL", f"{', '.join(dict.fromkeys(topics))}: {message}")
+
+
+def show_needs(survey: Survey) -> None:
+    print()
+    for label, finding in (*transfers(survey), *memory(survey), *hours(survey)):
+        say(label, finding)
+    if unknown := [row.label for row in survey.rows if not row.needs]:
+        say("not counted", ", ".join(unknown))
+    print()
+
+
+def size(count: float) -> str:
+    return f"{count / GB:.1f} GB" if count >= GB / 10 else f"{count / 1e6:.0f} MB"
+
+
+def transfers(survey: Survey) -> Iterator[tuple[str, str]]:
+    yield "to fetch", size(sum(survey.to_fetch.values())) if survey.to_fetch else "nothing"
+    for source, count in survey.to_fetch.items():
+        yield "", f"{size(count):>8}  {source}"
+    for folder, written in survey.disk.items():
+        if written:
+            yield "disk", f"{size(written)} in {folder}, where {size(free_bytes(folder))} is free"
+
+
+def memory(survey: Survey) -> Iterator[tuple[str, str]]:
+    machine, needs = survey.machine, [needs for _, needs in survey.to_do]
+    if machine:
+        yield "device", str(machine)
+    if not needs:
+        return
+    if not machine or machine.capability:
+        least = max(each.least_gpu_bytes for each in needs)
+        whole = max(each.least_gpu_bytes + each.resident_bytes for each in needs)
+        yield "GPU memory", f"{size(least)} at least, and {size(whole)} for full speed"
+    largest = max(needs, key=lambda each: each.weight_bytes)
+    here = f"; this machine has {size(machine.host_bytes)}" if machine else ""
+    yield "host memory", f"{size(largest.weight_bytes)} for the weights of {largest.title}{here}"
+
+
+def hours(survey: Survey) -> Iterator[tuple[str, str]]:
+    for basis, seconds in survey.seconds().items():
+        time = f"{seconds / 3600:.1f} hours" if seconds >= 3600 else f"{seconds / 60:.1f} minutes"
+        yield "generation", f"about {time} {basis}"
+    if untimed := [row.label for row, needs in survey.to_do if not (row.measured or needs.h100_seconds)]:
+        yield "generation", f"no estimate yet for {', '.join(untimed)}"

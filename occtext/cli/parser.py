@@ -1,12 +1,23 @@
 """Every command and option."""
 
-from argparse import ArgumentParser
+from argparse import Action, ArgumentParser
 from pathlib import Path
 from typing import Any
 
 
+class ShowVersion(Action):
+    """argparse's own action would have every command look the version up."""
+
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"occtext {version('occtext')}")
+        parser.exit()
+
+
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(prog="occtext", description="Pictures in which an object stands in front of lettering.")
+    parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, handler: str, summary: str) -> Any:
@@ -37,7 +48,7 @@ def build_parser() -> ArgumentParser:
 
     add = command("run", "run:run", "generate, score and report an experiment")
     add_experiment(add)
-    add("--dry-run", action="store_true", help="list each method with its number of images")
+    add("--dry-run", action="store_true", help="list each method's images, and what the run needs")
 
     add = command("stage", "run:stage", "one stage of `run`, as DVC calls it")
     add("name", choices=["scenarios", "generate", "evaluate", "report"])

@@ -5,9 +5,10 @@ from collections import Counter
 from itertools import chain
 from pathlib import Path
 
+from ..pins import as_stored
 from ..plan import Plan
 from ..results import finding_names
-from ..store import Store
+from ..store import KEY, Store
 from .run import chosen
 
 
@@ -18,14 +19,14 @@ def unplanned(plan: Plan, store: Store) -> list[Path]:
         wanted |= {store.stem(sample) + suffix for suffix in (".json", ".png", ".maps.png")}
         if (record := store.record(sample))["status"] == "ok":
             wanted |= {*finding_names(store, plan.judges, sample, record).values()}
-    key = "[0-9a-f]" * 20
-    patterns = (f"images/*/*/*-{key}.*", f"findings/{key}/{key}.json", "**/.*.partial")
+    patterns = (f"images/*/*/*-{KEY}.*", f"findings/{KEY}/{KEY}.json", "**/.*.partial")
     stored = chain.from_iterable(map(store.root.glob, patterns))
     return [path for path in stored if path.relative_to(store.root).as_posix() not in wanted]
 
 
 def prune(arguments: Namespace) -> None:
-    plan, store = Plan.of(chosen(arguments)), Store(arguments.out)
+    store = Store(arguments.out)
+    plan = as_stored(Plan.of(chosen(arguments)), store)
     with store.locked():
         paths = unplanned(plan, store)
         megabytes = sum(path.stat().st_size for path in paths) / 1e6

@@ -11,9 +11,8 @@ from PIL import Image
 from tqdm import tqdm
 
 from ..environment import importing
-from ..errors import InputError, SetupError
+from ..errors import InputError, SetupError, note
 from ..figures import sheet
-from ..host import check_host
 from ..picture import Picture, open_picture, read_request, writable
 from ..renderer import Renderer
 from ..schema import Tree, assignments, build, merge, parse_seeds
@@ -43,13 +42,14 @@ def render(arguments: Namespace) -> None:
 
     runtime = build(Runtime, settings.pop("runtime", {}), "runtime.")
     model = str(settings.pop("model", DEFAULT_MODEL))
-    check_host(model)
     renderer = Renderer(model, settings, runtime)
     samples = [renderer.sample(scenario, seed, method) for seed in seeds]
     if earlier and earlier["recipe"] != samples[0].recipe.describe():
         note(f"the weights, font or settings are not those of {arguments.source}")
-    print(f"loading {model}", file=sys.stderr)
     with importing():
+        from ..device import this_machine
+
+        print(f"loading {model} on {this_machine(runtime)}", file=sys.stderr)
         model_at_work = renderer.generator(samples[0]).model
 
     pictures = []
@@ -61,10 +61,6 @@ def render(arguments: Namespace) -> None:
     if several:
         contact_sheet(pictures, rank=not arguments.preview).save(out)
         print(out)
-
-
-def note(message: object) -> None:
-    print(f"note: {message}", file=sys.stderr)
 
 
 def given(values: dict[str, Any]) -> dict[str, Any]:

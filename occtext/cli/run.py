@@ -1,7 +1,6 @@
 """`run`, `stage` and `score`."""
 
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Sequence
 
 from ..environment import importing
@@ -12,7 +11,6 @@ from ..plan import Plan
 from ..report import printed, write_report
 from ..results import Results
 from ..schema import assignments
-from ..store import Store
 
 
 def chosen(arguments: Namespace) -> Experiment:
@@ -22,7 +20,9 @@ def chosen(arguments: Namespace) -> Experiment:
 
 def run(arguments: Namespace) -> int:
     if arguments.dry_run:
-        return dry_run(chosen(arguments), Store(arguments.out))
+        from .check import dry_run
+
+        return dry_run(arguments)
     job = Job(Plan.of(chosen(arguments)), arguments.out)
     with job.running():
         execute(job, STAGES)
@@ -68,16 +68,3 @@ def conclude(job: Job) -> int:
     print(printed(results))
     print(f"\nPictures: {job.store.root / 'report.html'}\nCompare in MLflow: occtext ui")
     return 1 if results.failed else 0
-
-
-def dry_run(experiment: Experiment, store: Store) -> int:
-    """Counts come from the files alone, so they are given even where the weights are out of reach."""
-    from .check import surveys
-
-    totals: Counter[str] = Counter()
-    for survey in surveys(experiment, store):
-        remaining = f"{survey.remaining} to make" if survey.arm else survey.problem
-        print(f"{survey.label:<18} {survey.planned:>6} images, {remaining}")
-        totals.update(planned=survey.planned, remaining=survey.remaining)
-    print(f"{'total':<18} {totals['planned']:>6} images, {totals['remaining']} to make")
-    return 0

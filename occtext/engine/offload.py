@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +10,6 @@ from torch import Tensor, nn
 from .threads import threads
 
 COPYING_THREADS = min(8, os.cpu_count() or 1)
-AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
 
 def size_of(module: nn.Module) -> int:
@@ -26,7 +24,7 @@ def sent(tensor: Tensor, device: torch.device) -> Tensor:
     return tensor.to(device)
 
 
-def move(module: AnyModule, device: torch.device) -> AnyModule:
+def move[AnyModule: nn.Module](module: AnyModule, device: torch.device) -> AnyModule:
     for tensor in (*module.parameters(), *module.buffers()):
         tensor.data = sent(tensor.data, device)
     return module

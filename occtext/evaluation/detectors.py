@@ -6,11 +6,12 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError, SetupError
 from ..spec import Weights
-from ..weights import fetch_files, location, pin, small_file
+from ..weights import fetch, folder, pin, small_file
 from .findings import SCORE_FLOOR, Detect, Detection
 
 if TYPE_CHECKING:
@@ -48,7 +49,11 @@ class HubDetector:
         return (self.weights,)
 
     def fetch(self, download: bool = True) -> None:
-        fetch_files(self.weights, ["*.json", "*.txt", "*.safetensors"], download)
+        fetch(self.weights, download=download)
+
+    def fetched(self) -> Path:
+        self.fetch()
+        return folder(self.weights)
 
     def complete(self, kind: Any) -> Any:
         """The model. transformers would only warn about missing weights, and score with random ones."""
@@ -56,7 +61,7 @@ class HubDetector:
 
         logging.set_verbosity_error()
         logging.disable_progress_bar()
-        model, report = kind.from_pretrained(**location(self.weights), output_loading_info=True)
+        model, report = kind.from_pretrained(self.fetched(), output_loading_info=True)
         if missing := sorted(report["missing_keys"]):
             raise SetupError(f"{self.model} lacks {len(missing)} weights, such as {missing[0]}")
         return model
@@ -86,8 +91,8 @@ class Detr(HubDetector):
         import torch
         from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
-        where: Any = location(self.weights)
-        prepare = AutoImageProcessor.from_pretrained(**where, size={"shortest_edge": self.side, "longest_edge": 1333})
+        size = {"shortest_edge": self.side, "longest_edge": 1333}
+        prepare = AutoImageProcessor.from_pretrained(self.fetched(), size=size)
         model = self.complete(AutoModelForObjectDetection).to(device, memory_format=torch.channels_last)
 
         @torch.inference_mode()
@@ -106,8 +111,7 @@ class GroundingDino(HubDetector):
         import torch
         from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor
 
-        where: Any = location(self.weights)
-        prepare = AutoProcessor.from_pretrained(**where)
+        prepare = AutoProcessor.from_pretrained(self.fetched())
         model = self.complete(AutoModelForZeroShotObjectDetection).to(device)
 
         @torch.inference_mode()

@@ -17,7 +17,7 @@ from unittest.mock import patch
 
 from ..errors import InputError, SetupError
 from ..spec import Weights
-from ..weights import fetch_files, local_path, pin, small_file
+from ..weights import TOP, fetch, local_path, pin, small_file
 from .detectors import caption, detections
 from .findings import Detect, Detection
 
@@ -47,7 +47,7 @@ class OriginalGroundingDino:
     def fetch(self, download: bool = True) -> None:
         if not find_spec("groundingdino"):
             raise SetupError("grounding-dino-original needs occtext's `original-dino` extra")
-        fetch_files(self.weights[1], ["config.json", "tokenizer*.json", "vocab.txt"], download)
+        fetch(self.weights[1], replaced=[TOP], download=download)
 
     def build(self) -> Any:
         """The model with random weights."""

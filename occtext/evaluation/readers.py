@@ -12,12 +12,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import SetupError
-from ..files import cache_folder
+from ..files import cache_folder, machine_lock
 from ..spec import Weights
+from ..weights import NotCachedError
 from .findings import Fragment, Read
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+EASYOCR_BYTES = 98_000_000
+"""Its detector and its English recogniser."""
 
 
 def bgr(image: Image) -> Any:
@@ -73,6 +77,10 @@ class EasyOcr:
         self.engine("cpu", download)
 
     def engine(self, device: str, download: bool) -> Any:
+        with machine_lock("easyocr"):  # every download of its goes through one temp.zip
+            return self.reader(device, download)
+
+    def reader(self, device: str, download: bool) -> Any:
         from easyocr import Reader
 
         folder = Path(self.folder or cache_folder() / "easyocr").expanduser()
@@ -91,6 +99,8 @@ class EasyOcr:
             reader.setDetector("craft")
             return reader
         except OSError as error:
+            if not download:
+                raise NotCachedError({"easyocr": EASYOCR_BYTES}) from None
             raise SetupError(
                 f"EasyOCR's weights (craft_mlt_25k.pth and, for English, english_g2.pth) are not in {folder}: "
                 f"run `occtext check --fetch` on a machine that reaches GitHub and copy that folder ({error})"

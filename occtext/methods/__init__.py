@@ -4,9 +4,9 @@ from functools import cache
 
 from ..plugins import Table
 from ..variants import VARIANTS
-from .protocol import Method, PipelineMethod, PipelineSettings
+from .protocol import Method, PipelineMethod, PipelineSettings, needs_of
 
-__all__ = ["METHODS", "Method", "PipelineMethod", "PipelineSettings", "method_named"]
+__all__ = ["METHODS", "Method", "PipelineMethod", "PipelineSettings", "method_named", "needs_of"]
 
 METHODS = Table(
     "method",

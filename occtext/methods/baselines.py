@@ -7,7 +7,7 @@ from typing import Any
 from ..schema import Fraction
 from ..settings import Weight
 from ..spec import Recipe, Sample, Scenario
-from ..weights import fetch_files, location, pin
+from ..weights import fetch, folder, pin
 from .protocol import PipelineMethod, PipelineSettings
 
 
@@ -15,6 +15,8 @@ class Sdxl(PipelineMethod):
     defaults = {"model": "stabilityai/stable-diffusion-xl-base-1.0", "precision": "fp16"}
     token_limit = ("tokenizer", 77)
     working_gb = 8.0  # it decodes in fp32
+    stored_bytes = 4
+    h100_seconds_a_step = 0.061
 
     def parts(self, recipe: Recipe) -> dict[str, Any]:
         return {"add_watermarker": False}
@@ -31,25 +33,22 @@ class HiDream(PipelineMethod):
     settings = HiDreamSettings
     defaults = {"model": "HiDream-ai/HiDream-I1-Full"}
     token_limit = ("tokenizer_3", 128)
+    h100_seconds_a_step = 0.373
 
     def recipe(self, options: Mapping[str, Any]) -> Recipe:
         recipe = super().recipe(options)
         llama = pin(recipe.settings.llama, recipe.settings.llama_revision, "llama", marker="config.json")
         return replace(recipe, weights=(*recipe.weights, llama))
 
-    def fetch(self, recipe: Recipe, download: bool = True) -> None:
-        super().fetch(recipe, download)
-        fetch_files(recipe.weights[1], ["*.json", "*.safetensors"], download)
-
     def parts(self, recipe: Recipe) -> dict[str, Any]:
         from transformers import AutoTokenizer, LlamaForCausalLM
 
         from ..loading import dtype_of
 
-        where: Any = location(recipe.weights[1])
+        fetch(llama := recipe.weights[1])
         return {
-            "tokenizer_4": AutoTokenizer.from_pretrained(**where),
-            "text_encoder_4": LlamaForCausalLM.from_pretrained(**where, dtype=dtype_of(recipe.precision)),
+            "tokenizer_4": AutoTokenizer.from_pretrained(folder(llama)),
+            "text_encoder_4": LlamaForCausalLM.from_pretrained(folder(llama), dtype=dtype_of(recipe.precision)),
         }
 
 
@@ -64,6 +63,7 @@ class QwenImage(PipelineMethod):
     defaults = {"model": "Qwen/Qwen-Image-2512", "guidance": 4}
     token_limit = ("tokenizer", 512)
     working_gb = 6.0
+    h100_seconds_a_step = 0.389
 
     def arguments(self, pipeline: Any, sample: Sample) -> dict[str, Any]:
         settings = sample.recipe.settings
@@ -88,6 +88,7 @@ class LaRenderGligen(Sdxl):
     settings = LaRenderSettings
     defaults = {"model": "jiuntian/gligen-xl-1024", "precision": "fp16", "guidance": 7}
     reads = ("scene", "base_prompt", "text", "occluder", "region")
+    h100_seconds_a_step = 0.167
 
     def check(self, scenario: Scenario, recipe: Recipe) -> None:
         self.check_within_limit(scenario.base_prompt, scenario, recipe)

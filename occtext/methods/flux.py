@@ -5,10 +5,9 @@ from functools import lru_cache
 from typing import Any
 
 from ..checkpoint import Checkpoint
-from ..memory import least_bytes
+from ..needs import Needs
 from ..spec import Recipe, Rendering, Runtime, Sample, Scenario, Weights
 from ..variants import VARIANTS
-from ..weights import fetch_pipeline
 
 
 @lru_cache(maxsize=8)
@@ -26,17 +25,24 @@ class FluxMethod:
 
     def recipe(self, options: Mapping[str, Any]) -> Recipe:
         checkpoint = Checkpoint.find(options)
-        return self.variant.recipe(checkpoint.weights, checkpoint.settings(options), checkpoint.blocks)
+        return self.variant.recipe(checkpoint, checkpoint.settings(options))
 
     def check(self, scenario: Scenario, recipe: Recipe) -> None:
         self.variant.check(scenario, recipe, checkpoint_of(recipe.weights, recipe.weights[0].source))
 
     def fetch(self, recipe: Recipe, download: bool = True) -> None:
-        fetch_pipeline(recipe.weights[0], download)
+        checkpoint = Checkpoint(recipe.weights)
+        if checkpoint.single_file or checkpoint.loras:
+            from ..loading import check_single_files
+
+            check_single_files(checkpoint)
+        checkpoint.fetch(download)
 
     def least_memory(self, recipe: Recipe) -> float:
-        checkpoint = Checkpoint(recipe.weights)
-        return least_bytes(recipe.settings, checkpoint.config("transformer"), checkpoint.config("vae"))
+        return self.needs(recipe).least_gpu_bytes
+
+    def needs(self, recipe: Recipe) -> Needs:
+        return Checkpoint(recipe.weights).needs(recipe.settings, self.variant.passes(recipe.settings))
 
     def load(self, recipe: Recipe, runtime: Runtime) -> Any:
         from ..generator import Generator

@@ -19,7 +19,7 @@ from ..errors import InputError
 from ..loading import dtype_of
 from ..prompts import Span, find_text
 from ..spec import Box, Recipe, Scenario
-from ..weights import fetch_pipeline
+from ..weights import fetch, folder
 from .baselines import LaRenderSettings
 
 GLIGEN_SLOTS = 30
@@ -143,16 +143,17 @@ def grounding(pipeline: Any, layers: Sequence[Layer], projected: Tensor, guided:
 
 def load_grounded_sdxl(recipe: Recipe) -> Any:
     """Part by part: the repository's index names a pipeline of its own, which is remote code."""
-    folder, dtype = fetch_pipeline(recipe.weights[0]), dtype_of(recipe.precision)
+    fetch(*recipe.weights)
+    root, dtype = folder(recipe.weights[0]), dtype_of(recipe.precision)
     models: dict[str, Any] = {
         "vae": diffusers.AutoencoderKL,
         "unet": diffusers.UNet2DConditionModel,
         "text_encoder": transformers.CLIPTextModel,
         "text_encoder_2": transformers.CLIPTextModelWithProjection,
     }
-    parts = {name: kind.from_pretrained(folder / name, dtype=dtype) for name, kind in models.items()}
+    parts = {name: kind.from_pretrained(root / name, dtype=dtype) for name, kind in models.items()}
     if parts["unet"].config.attention_type != "gated":
         raise InputError(f"{recipe.weights[0].source} has no GLIGEN layers")
-    parts |= {name: transformers.CLIPTokenizer.from_pretrained(folder / name) for name in ("tokenizer", "tokenizer_2")}
-    scheduler = diffusers.DPMSolverMultistepScheduler.from_pretrained(folder / "scheduler", use_karras_sigmas=True)
+    parts |= {name: transformers.CLIPTokenizer.from_pretrained(root / name) for name in ("tokenizer", "tokenizer_2")}
+    scheduler = diffusers.DPMSolverMultistepScheduler.from_pretrained(root / "scheduler", use_karras_sigmas=True)
     return diffusers.StableDiffusionXLPipeline(**parts, scheduler=scheduler, add_watermarker=False)

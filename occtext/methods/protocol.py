@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,15 +12,19 @@ from tokenizers import Tokenizer
 
 from ..checkpoint import unbounded
 from ..errors import InputError
+from ..needs import Needs
 from ..prompts import Locator
 from ..schema import build
 from ..settings import FluxSettings, Side, Steps, Weight
 from ..spec import Recipe, Rendering, Runtime, Sample, Scenario, Weights
-from ..weights import fetch_pipeline, hub_errors, location, pin
+from ..weights import fetch, fetch_part, pin, weight_bytes
 
 
 class Method(Protocol):
-    """Made from its name. Only `load` and `render` may touch a GPU."""
+    """Made from its name. Only `load` and `render` may touch a GPU.
+
+    It may also have `needs(recipe) -> Needs`, which tells `occtext check` more than `least_memory` does.
+    """
 
     has_occluder: bool
     section: str | None
@@ -40,6 +45,12 @@ class Method(Protocol):
 
     def render(self, model: Any, sample: Sample, share: bool) -> Rendering:
         """With `share`, it may reuse the work of the samples before."""
+
+
+def needs_of(method: Method, name: str, recipe: Recipe) -> Needs:
+    if needs := getattr(method, "needs", None):
+        return needs(recipe)
+    return Needs(title=name, least_gpu_bytes=method.least_memory(recipe))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +75,10 @@ class PipelineMethod:
     """The tokenizer's folder, and the tokens that the pipeline keeps of a prompt."""
     working_gb = 4.0
     """What a 1024² picture needs beside the weights."""
+    stored_bytes = 2
+    """Of a parameter in its repository's files."""
+    h100_seconds_a_step: ClassVar[float | None] = None
+    """At 1024², for the estimate of a run's hours."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -73,9 +88,13 @@ class PipelineMethod:
         settings = build(self.settings, {**self.defaults, **options}, f"{self.section}.")
         if any(side % 16 for side in settings.size):
             raise InputError(f"{self.section}.size must be in multiples of 16")
-        weights = (pin(settings.model, settings.revision),)
         return Recipe(
-            version=self.version, weights=weights, precision=settings.precision, settings=settings, reads=self.reads
+            version=self.version,
+            weights=(pin(settings.model, settings.revision),),
+            precision=settings.precision,
+            settings=settings,
+            reads=self.reads,
+            corrections=() if settings.precision == "fp32" else ("fp32-noise",),
         )
 
     def check(self, scenario: Scenario, recipe: Recipe) -> None:
@@ -92,11 +111,25 @@ class PipelineMethod:
             locator.occluder(prompt, scenario.occluder, scenario.text)
 
     def fetch(self, recipe: Recipe, download: bool = True) -> None:
-        fetch_pipeline(recipe.weights[0], download)
+        fetch(*recipe.weights, download=download)
 
     def least_memory(self, recipe: Recipe) -> float:
         width, height = recipe.settings.size
         return self.working_gb * 1e9 * width * height / 1024**2 * (2 if recipe.precision == "fp32" else 1)
+
+    def needs(self, recipe: Recipe) -> Needs:
+        settings, step = recipe.settings, self.h100_seconds_a_step
+        parameters = sum(map(weight_bytes, recipe.weights)) / self.stored_bytes
+        loaded = parameters * (4 if recipe.precision == "fp32" else 2)
+        return Needs(
+            title=self.name,
+            precision=recipe.precision,
+            weight_bytes=loaded,
+            least_gpu_bytes=self.least_memory(recipe),
+            resident_bytes=loaded,
+            picture_bytes=math.prod(settings.size),
+            h100_seconds=step and step * settings.steps * math.prod(settings.size) / 1024**2,
+        )
 
     def pipeline(self, recipe: Recipe) -> Any:
         """The stock pipeline, in host memory."""
@@ -116,7 +149,7 @@ class PipelineMethod:
     def load(self, recipe: Recipe, runtime: Runtime) -> Any:
         from .stock import StockPipeline
 
-        return StockPipeline(lambda: self.pipeline(recipe), self.least_memory(recipe), runtime, self.name)
+        return StockPipeline(lambda: self.pipeline(recipe), self.needs(recipe), runtime)
 
     def render(self, model: Any, sample: Sample, share: bool) -> Rendering:
         return model.render(sample, self.arguments)
@@ -126,5 +159,4 @@ class PipelineMethod:
 def tokenizer_of(weights: Weights, part: str) -> Tokenizer:
     from transformers import AutoTokenizer
 
-    with hub_errors(weights.source, part):
-        return unbounded(AutoTokenizer.from_pretrained(**location(weights), subfolder=part).backend_tokenizer.to_str())
+    return unbounded(AutoTokenizer.from_pretrained(fetch_part(weights, part)).backend_tokenizer.to_str())

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
-from ..device import choose_device, memory_budget
+from ..device import choose_device, this_machine
 from ..engine.offload import size_of
 from ..engine.sampler import finite
-from ..memory import require
+from ..needs import Needs
 from ..spec import Rendering, Runtime, Sample
 
 
@@ -22,14 +23,36 @@ def offload_plan(parts: list[int], room: float) -> str:
     return "idle models" if max(parts) <= room else "every layer"
 
 
+class Fp32Noise(TorchFunctionMode):
+    """What a seed gives in bf16 or fp16 depends on the version of PyTorch, so noise is drawn in fp32 and rounded."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        options = kwargs or {}
+        if function is torch.randn and (dtype := options.get("dtype")):
+            return function(*args, **options | {"dtype": torch.float32}).to(dtype)
+        return function(*args, **options)
+
+
+def draw_noise_in_fp32(pipeline: Any) -> None:
+    """Only where the first latents are made: the mode would slow every other operation."""
+    if not (stock := getattr(pipeline, "prepare_latents", None)):
+        return
+
+    def prepare_latents(*arguments: Any, **options: Any) -> Any:
+        with Fp32Noise():
+            return stock(*arguments, **options)
+
+    pipeline.prepare_latents = prepare_latents
+
+
 class StockPipeline:
-    def __init__(self, make: Callable[[], Any], working_bytes: float, runtime: Runtime, name: str) -> None:
-        device = choose_device(runtime)
-        budget = memory_budget(runtime, device)
-        require(working_bytes, budget, name)
+    def __init__(self, make: Callable[[], Any], needs: Needs, runtime: Runtime) -> None:
+        device, machine = choose_device(runtime), this_machine(runtime)
+        needs.require(machine)
         self.pipeline = make()
         self.pipeline.set_progress_bar_config(disable=True)
-        self.offload = offload_plan(part_bytes(self.pipeline), budget - working_bytes)
+        draw_noise_in_fp32(self.pipeline)
+        self.offload = offload_plan(part_bytes(self.pipeline), machine.gpu_bytes - needs.least_gpu_bytes)
         if self.offload == "none":
             self.pipeline.to(device)
         elif self.offload == "idle models":

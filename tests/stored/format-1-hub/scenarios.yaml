@@ -1,0 +1,1 @@
+[{"id": "s0", "category": "a", "text": "COFFEE", "scene": "a red poster", "occluder": "umbrella"}]
