@@ -31,6 +31,16 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture
+def hub(tmp_path_factory):
+    """An empty model hub on loopback. `hub.client` has the variables of a command that uses it, with an empty cache."""
+    from stand_in_hub import serving
+
+    with serving() as server:
+        server.client = server.environment(tmp_path_factory.mktemp("cache"))
+        yield server
+
+
 @pytest.fixture(scope="session")
 def narrow(tmp_path_factory):
     """A random FLUX with the real 19 + 38 blocks and no settings file, so that FLUX.1-dev's sites apply."""

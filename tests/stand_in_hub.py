@@ -66,6 +66,7 @@ class Hub(ThreadingHTTPServer):
             "HF_HOME": str(Path(cache, "huggingface").resolve()),
             "XDG_CACHE_HOME": str(Path(cache).resolve()),
             "HF_HUB_OFFLINE": "0",
+            "HF_TOKEN": "",
         }
 
 

@@ -14,8 +14,10 @@ import pytest
 from helpers import STAND_IN, command, occtext, pictures, project, scores, wait_until
 from PIL import Image
 from processes import alive, background, begun, faulty
+from stand_in_hub import contents_of
 
 from occtext.actors import ray_home
+from occtext.spec import ASSETS
 
 pytestmark = pytest.mark.slow
 
@@ -109,13 +111,12 @@ def test_16_actors_and_a_second_run_share_new_databases():
 
 
 @pytest.fixture
-def two_nodes():
+def two_nodes(hub):
     with ray_home() as home:
         private = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
         private["RAY_AUTH_TOKEN_PATH"] = str(home / ".ray/auth_token")
-        with background(
-            sys.executable, "-m", "two_nodes", **private, HOME=str(home), RAY_TMPDIR=str(home), cwd=home
-        ) as cluster:
+        on_nodes = private | hub.client | {"HOME": str(home), "RAY_TMPDIR": str(home)}
+        with background(sys.executable, "-m", "two_nodes", **on_nodes, cwd=home) as cluster:
             address, raylet = cluster.says(r"ready (\S+) (\d+)").groups()
             yield address, private, psutil.Process(int(raylet))
 
@@ -149,3 +150,16 @@ def test_a_method_goes_only_to_a_card_that_it_fits(two_nodes):
     assert "needs 90.0 GB" in command(*run, "--set", "Painter.needs_gb=90", status=2, **private)
     command(*run, **private)
     assert Counter(line[2] for line in begun()) == {"large": 8}
+
+
+def test_nodes_fetch_their_own_weights_and_a_slow_download_is_no_hang(two_nodes, hub):
+    address, private, _ = two_nodes
+    hub.publish("test/mini", contents_of(ASSETS / "mini-flux"))
+    hub.seconds_a_weight_file = 26
+    cluster = {"address": address, "timeout": 25}
+    project(2, model="test/mini", methods=["flux"], seeds=0, steps=1, size="64x64", cluster=cluster)
+    said = occtext("run", **private, **hub.environment("head"))
+    assert "lost" not in said
+    assert "fetching test/mini" in said
+    assert {count for (_, name), count in hub.sent.items() if name.endswith(".safetensors")} == {1}
+    assert not list(Path("head").rglob("*.safetensors"))
