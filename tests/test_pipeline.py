@@ -3,15 +3,14 @@
 import json
 import re
 import shutil
-import sqlite3
-from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 import yaml
-from helpers import REQUEST, STAND_IN, command, occtext, pictures, project, scores, wait_until
+from browser import browser_page
+from helpers import REQUEST, STAND_IN, command, occtext, pictures, project, scores
 from PIL import Image
-from processes import background, begun, faulty, free_port, listening
+from processes import background, begun, faulty, free_port
 
 from occtext.processes import LOOPBACK
 
@@ -90,19 +89,6 @@ def test_mlflow_has_a_run_for_each_method_with_its_lineage(ablation):
     assert data.tags["dvc.images"] == lock["stages"]["generate"]["outs"][0]["md5"]
 
 
-@contextmanager
-def browser_page():
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    with sync_playwright() as playwright:
-        offline = [f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}", "--disable-quic"]
-        page = playwright.chromium.launch(executable_path=chromium, args=offline).new_page()
-        page.set_viewport_size({"width": 2300, "height": 1000})
-        yield page
-
-
 def test_the_report_works_in_a_browser_after_a_move(ablation):
     moved = Path(shutil.copytree(ablation / "results", "else where")).resolve()
     with browser_page() as page:
@@ -114,18 +100,6 @@ def test_the_report_works_in_a_browser_after_a_move(ablation):
         assert page.locator("svg circle").count() == 2
         page.select_option("[name=failure]", "*")
         assert page.locator("#pictures figure").count() == sum(bool(row["failure"]) for row in scores(moved))
-
-
-def test_occtext_ui_opens_on_the_comparison(ablation):
-    with background("occtext", "ui", "--no-browser", "--port", free_port(), cwd=ablation) as ui, browser_page() as page:
-        page.goto(ui.says(r"http\S+")[0])
-        for name in ABLATION:
-            page.get_by_text(name, exact=True).first.wait_for()
-        page.get_by_text("occ_align").first.wait_for()
-        page.locator("label:has(input[value=ARTIFACT])").click()
-        page.get_by_text("Compare:").click()
-        page.get_by_role("option", name="image").click()
-        page.wait_for_function("[...document.images].filter(image => image.naturalWidth == 256).length >= 2")
 
 
 def test_scoring_another_systems_pictures():
@@ -177,48 +151,6 @@ def test_dvc_carries_results_to_a_clone_and_back_in_time(tmp_path_factory):
 
 
 IDENTITY = {f"GIT_{role}_{key}": "test" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
-
-
-def prefect_rows(query):
-    with closing(sqlite3.connect(".occtext/prefect/prefect.db", timeout=30)) as database:
-        return [row[0] for row in database.execute(query)]
-
-
-def test_deployments_run_show_their_shards_and_can_be_cancelled():
-    import psutil
-
-    project(Painter=faulty({"s1/7": "hang"}))
-    port = free_port()
-    api = {"PREFECT_API_URL": f"http://{LOOPBACK}:{port}/api", "PREFECT_HOME": str(Path("client").resolve())}
-    with background("occtext", "serve", "--port", port) as server:
-        server.says("prefect deployment run")
-        wait_until(lambda: len(prefect_rows("select name from deployment")) == 3)
-        start = ["prefect", "deployment", "run", "occtext/experiment"]
-        command(*start, "--watch", "--watch-interval", "1", "-p", "seeds=[0,1,2]", **api)
-        assert len(pictures()) == 6
-        wait_until(lambda: f"generate {STAND_IN}/s1/0" in prefect_rows("select name from task_run"))
-        assert sorted(set(prefect_rows("select type from artifact"))) == ["markdown", "progress"]
-        assert "validation" in command(*start, "-p", "methods=7", status=1, **api).lower()
-
-        run = re.search(r"UUID: (\S+)", command(*start, "-p", "seeds=7", **api))[1]
-        actor = wait_until(lambda: [int(line[1]) for line in begun() if line[0] == "s1/7"])[0]
-        command("prefect", "flow-run", "cancel", run, **api)
-        wait_until(lambda: not psutil.pid_exists(actor))
-
-
-def test_a_teams_own_server_and_worker_run_prefect_yaml():
-    occtext("init")
-    project()
-    port = free_port()
-    api = {"PREFECT_API_URL": f"http://{LOOPBACK}:{port}/api", "PREFECT_HOME": str(Path("team").resolve())}
-    api["PWD"] = str(Path.cwd())  # as a shell sets it
-    with background("prefect", "server", "start", "--host", LOOPBACK, "--port", port, **api):
-        wait_until(lambda: listening(port))
-        with background("prefect", "worker", "start", "--type", "process", "--pool", "occtext", **api) as worker:
-            worker.says("started")
-            command("prefect", "--no-prompt", "deploy", "--all", **api)
-            command("prefect", "deployment", "run", "occtext/experiment", "--watch", "--watch-interval", "1", **api)
-    assert len(pictures()) == 4
 
 
 def test_a_tracking_server_that_is_down_loses_nothing():
