@@ -1,19 +1,19 @@
 """The files that a run leaves for people: scores.csv, metrics.json, the tables and report.html."""
 
 import json
-from collections import defaultdict
-from dataclasses import fields, replace
+from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from .evaluation import tables
 from .evaluation.scores import Score
-from .evaluation.summary import Summary
+from .experiment import read_experiment
 from .files import write_atomically
-from .plan import Arm
 from .results import Results
 from .spec import ASSETS
+from .sweeps import best_settings
 
 COLUMNS = [field.name for field in fields(Score) if field.name != "overlay"]
 SHOWN = (
@@ -35,9 +35,9 @@ FAILURES_LISTED = 10
 def write_report(results: Results) -> None:
     summaries, root = results.summaries, results.store.root
     paper = [*tables.paper_tables(summaries, results.plan.experiment.published), tables.sources(summaries)]
-    every = [tables.overview(summaries), *paper, *tables.further_tables(summaries, results.reference)]
+    every = [tables.overview(summaries), *paper, *tables.further_tables(summaries, results.references)]
     rows = ([cell(getattr(score, name)) for name in COLUMNS] for score in results.scores)
-    metrics = {s.label: s.metrics(results.reference) | s.provenance() for s in summaries}
+    metrics = {s.label: s.metrics(results.references.get(s.label)) | s.provenance() for s in summaries}
     files = {
         "scores.csv": tables.csv_text([COLUMNS, *rows]),
         "metrics.json": json.dumps(metrics, indent=2, ensure_ascii=False),
@@ -75,29 +75,17 @@ def printed(results: Results) -> str:
     overview, origin = tables.overview(results.summaries), tables.sources(results.summaries)
     lines = ["", overview.text("simple"), "", overview.note]
     lines += [f"{row[4]}: {row[0]} in {row[1]}; judged by {row[2]} and {row[3]}" for row in origin.rows]
-    if best := best_settings(results):
-        lines += ["", f"Best on {results.plan.experiment.scenarios}, by success and then text_sim:", *best]
+    if best := best_settings(results.plan.arms, results.summaries, scenarios_file(results)):
+        lines += ["", *best]
     if failed := results.failed:
         lines += ["", f"{len(failed)} of {len(results.scores)} samples have no score:"]
         lines += [f"  {s.method}/{s.scenario}/{s.seed}: {s.status} {s.error or ''}" for s in failed[:FAILURES_LISTED]]
     return "\n".join(lines)
 
 
-def best_settings(results: Results) -> list[str]:
-    """A line for each grid of the sweep and each method that it affects."""
-
-    def merit(pair: tuple[Arm, Summary]) -> list[float]:
-        return [found.mean if (found := pair[1].estimates[metric]) else 0 for metric in ("success", "text_sim")]
-
-    grids = defaultdict(list)
-    for arm, summary in zip(results.plan.arms, results.summaries, strict=True):
-        for point in filter(None, arm.points):
-            grids[arm.method, tuple(point)].append((replace(arm, points=[point]), summary))
-    lines = []
-    for (method, _), contenders in grids.items():
-        if len(contenders) == 1:
-            continue
-        (point,) = max(contenders, key=merit)[0].points
-        choices = (f"--set {key}={json.dumps(value, separators=(',', ':'))}" for key, value in point.items())
-        lines.append(f"  {method}: {' '.join(choices)}".replace('"', ""))
-    return lines
+def scenarios_file(results: Results) -> str:
+    """The user's own, also where a DVC stage reads the validated copy of it."""
+    experiment = results.plan.experiment
+    if Path(experiment.scenarios).resolve().parent == (results.store.root / "plan").resolve():
+        return read_experiment({"profile": experiment.profile}).scenarios
+    return experiment.scenarios

@@ -1,6 +1,7 @@
 import cmath
 import itertools
 import random
+from statistics import fmean
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,7 @@ from rapidfuzz.distance import Levenshtein
 from occtext.evaluation.boxes import alignment
 from occtext.evaluation.findings import Detection, Fragment
 from occtext.evaluation.scores import Score, measure
-from occtext.evaluation.statistics import estimate
+from occtext.evaluation.statistics import DIFFERENCE, estimate
 from occtext.evaluation.summary import Summary
 from occtext.evaluation.text import match_text
 from occtext.scenarios import make_scenario
@@ -91,6 +92,36 @@ def test_the_interval_covers_95_in_100():
         found = estimate((name, generator.gauss(mean, 0.1)) for name, mean in prompts.items() for _ in range(8))
         hits += abs(found.mean - 0.5) <= found.margin
     assert 0.935 < hits / 2000 < 0.965
+
+
+def test_the_mean_and_its_interval_are_both_over_prompts():
+    found = estimate([*[("a", 0.7)] * 6, ("b", 0.8), ("c", 0.9)])
+    assert found.mean == pytest.approx(0.8)
+    assert found.margin == pytest.approx(4.302653 * 0.1 / 3**0.5)
+
+
+@given(st.lists(st.lists(st.floats(0, 1), min_size=3, max_size=3), min_size=1, max_size=9))
+def test_equal_seeds_give_the_plain_mean_to_the_last_digit(prompts):
+    pairs = [(str(index), value) for index, values in enumerate(prompts) for value in values]
+    assert estimate(pairs).mean == fmean(value for _, value in pairs)
+
+
+def test_an_interval_that_excludes_nothing_is_absent():
+    assert f"{estimate([('a', 0.0), ('b', 1.0)]):.1f}" == "0.5"
+    assert f"{estimate([('a', 0.9), ('b', 1.0)]):.2f}" == "0.95 ± 0.635"
+    apart_by_a_tenth = [("a", 0.45), ("b", 0.55)]
+    assert estimate(apart_by_a_tenth).margin is None
+    assert estimate(apart_by_a_tenth, DIFFERENCE).margin == pytest.approx(0.635, abs=1e-3)
+
+
+def test_detections_by_threshold_agree_with_detect_rate():
+    found = [("a", 0, 0.9), ("a", 1, 0.9), ("a", 2, 0.9), ("b", 0, 0.1)]
+    scores = [
+        Score(method="m", scenario=scenario, seed=seed, status="ok", confidence=score, detected=score >= 0.35)
+        for scenario, seed, score in found
+    ]
+    summary = Summary("m", scores)
+    assert summary.rate_at(0.35) == summary.estimates["detect_rate"].mean == 0.5
 
 
 def test_a_failed_sample_is_neither_a_zero_nor_half_a_pair():

@@ -134,18 +134,6 @@ def test_another_judges_findings_are_never_mixed_in():
     assert {score.status for score in Results(other.plan, other.store).scores} == {"unscored"}
 
 
-def test_a_sweep_reuses_what_it_does_not_affect_and_names_the_best():
-    project(sweep=[{"Painter.blue": [0, 9]}, {"detector.threshold": [0.7]}])
-    results = finished()
-    assert [summary.label.removeprefix(STAND_IN) for summary in results.summaries] == [
-        " (Painter.blue=0)",
-        " (Painter.blue=9)",
-        " (detector.threshold=0.7)",
-    ]
-    assert len(list(Path("results/images").rglob("*.png"))) == 8
-    assert printed(results).endswith("--set Painter.blue=0")
-
-
 def test_formulas_stay_text_in_spreadsheets():
     project()
     Path("scenarios.yaml").write_text(json.dumps([{"id": "s0", **REQUEST, "text": "=1+1", "category": "@x"}]))

@@ -15,7 +15,9 @@ from ..errors import SetupError
 from ..files import cache_folder, machine_lock
 from ..spec import Weights
 from ..weights import NotCachedError
+from .alphabets import check_alphabet, easyocr_alphabet, rapidocr_alphabet
 from .findings import Fragment, Read
+from .text import normalise
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -44,6 +46,11 @@ class RapidOcr:
 
     def fetch(self, download: bool = True) -> None:
         """Its models are in its wheel."""
+
+    def check(self, text: str) -> None:
+        """Refuse lettering in a script that it cannot read, rather than score it 0."""
+        if not normalise(text).isascii():  # it has all of ASCII, and opening its model takes half a second
+            check_alphabet("rapidocr", rapidocr_alphabet(), text)
 
     def load(self, device: str) -> Read:
         from rapidocr import RapidOCR
@@ -75,6 +82,11 @@ class EasyOcr:
 
     def fetch(self, download: bool = True) -> None:
         self.engine("cpu", download)
+
+    def check(self, text: str) -> None:
+        """Refuse lettering in a script that it cannot read, rather than score it 0."""
+        name = f"easyocr with reader.languages=[{', '.join(self.languages)}]"
+        check_alphabet(name, easyocr_alphabet(*self.languages), text)
 
     def engine(self, device: str, download: bool) -> Any:
         with machine_lock("easyocr"):  # every download of its goes through one temp.zip

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean, median
+from statistics import median
 from typing import Any
 
 from .scores import Score
-from .statistics import Estimate, estimate
+from .statistics import DIFFERENCE, Estimate, estimate
 
 HEADLINE = {"text_sim": "text_sim", "occ_align": "occ_align", "detect_rate": "detected", "success": "success"}
 FURTHER = {
@@ -51,14 +51,14 @@ class Summary:
         """Paired by scenario and seed, with the number of pairs."""
         ours, theirs = self.by_sample(metric), other.by_sample(metric)
         pairs = [(key[0], value - theirs[key]) for key, value in ours.items() if key in theirs]
-        return estimate(pairs), len(pairs)
+        return estimate(pairs, DIFFERENCE), len(pairs)
 
     def category(self, name: str) -> "Summary":
         return Summary(self.label, [score for score in self.scores if score.category == name])
 
     def rate_at(self, threshold: float) -> float | None:
-        confidences = self.values("confidence")
-        return fmean(confidence >= threshold for confidence in confidences) if confidences else None
+        found = estimate((s.scenario, s.confidence >= threshold) for s in self.scored if s.confidence is not None)
+        return found.mean if found else None
 
     def failures(self) -> Counter[str]:
         return Counter(reason for s in self.scores if (reason := s.failure if s.status == "ok" else s.status))

@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,23 @@ PUBLISHED: dict[str, tuple[float | None, ...]] = {
     "flux-stacking": (0.7084, 0.3355, 0.9375, None),
 }
 
+# An underscore inside a word, as in text_sim, is no markup.
+MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])")
+LATEX_LIGATURE = re.compile(r"([-,])(?=\1)")
+LATEX_SPELLINGS = str.maketrans(
+    {
+        # What tabulate leaves unescaped. After the end of a row, LaTeX takes [ and * for arguments.
+        "[": "{[}",
+        "*": "{*}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+        "'": r"\textquotesingle{}",
+        "`": r"\textasciigrave{}",
+        "±": r"$\pm$",
+        "–": "--",
+    }
+)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -39,12 +57,30 @@ class Table:
         return tabulate(self.rows, self.header, tablefmt=style, disable_numparse=True)
 
     def markdown(self) -> str:
-        rows = [[cell.translate({ord(c): f"\\{c}" for c in "\\|<*[`"}) for cell in row] for row in self.rows]
-        return f"## {self.title}\n\n{Table('', self.header, rows).text('github')}\n\n{self.note}".strip()
+        header = list(map(as_markdown, self.header))
+        rows = [list(map(as_markdown, row)) for row in self.rows]
+        body = tabulate(rows, header, tablefmt="github", disable_numparse=True)
+        return f"## {as_markdown(self.title)}\n\n{body}\n\n{as_markdown_paragraph(self.note)}".strip()
 
     def latex(self) -> str:
-        body = self.text("latex_booktabs").replace("±", r"$\pm$").replace("–", "--")
-        return f"% {self.title}. {self.note}\n{body}"
+        header = list(map(one_line, self.header))
+        rows = [list(map(one_line, row)) for row in self.rows]
+        body = tabulate(rows, header, tablefmt="latex_booktabs", disable_numparse=True)
+        body = LATEX_LIGATURE.sub(r"\1{}", body).translate(LATEX_SPELLINGS)
+        return f"% {one_line(self.title)}. {one_line(self.note)}\n{body}"
+
+
+def one_line(text: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip()
+
+
+def as_markdown(text: str) -> str:
+    return MARKDOWN_MARKUP.sub(r"\\\g<0>", one_line(text))
+
+
+def as_markdown_paragraph(text: str) -> str:
+    """At the start of a line, more is markup: a list's bullet or number."""
+    return re.sub(r"^(\d*)([-+.)])", r"\1\\\2", as_markdown(text))
 
 
 def show(value: Any, style: str = ".3f") -> str:
@@ -104,15 +140,15 @@ def paper_tables(summaries: Sequence[Summary], published: bool) -> list[Table]:
     return [table for table, _, _ in tables if table.rows]
 
 
-def further_tables(summaries: Sequence[Summary], reference: Summary | None) -> list[Table]:
+def further_tables(summaries: Sequence[Summary], references: Mapping[str, Summary]) -> list[Table]:
     tables = [means("Further metrics (ours)", summaries, FURTHER)]
-    if reference:
-        rows = []
-        for summary in (s for s in summaries if s is not reference):
+    rows = []
+    for summary in summaries:
+        if reference := references.get(summary.label):
             differences = [summary.difference(reference, metric) for metric in HEADLINE]
             pairs = f"{differences[0][1]}/{len(summary.scores)}"
-            rows.append([summary.label, *(show(found, "+.3f") for found, _ in differences), pairs])
-        tables.insert(0, Table(f"Paired differences from {reference.label}", ["method", *HEADLINE, "pairs"], rows))
+            rows.append([summary.label, reference.label, *(show(found, "+.3f") for found, _ in differences), pairs])
+    tables.insert(0, Table("Paired differences", ["method", "reference", *HEADLINE, "pairs"], rows))
 
     names = dict.fromkeys(score.category for score in summaries[0].scores if score.category)
     parts = {name: means("", [summary.category(name) for summary in summaries], HEADLINE) for name in names}
