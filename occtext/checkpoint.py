@@ -14,12 +14,13 @@ from . import memory
 from .errors import InputError
 from .needs import Needs
 from .prompts import Locator
-from .schema import Tree, build, convert, load_yaml, merge, read_text
+from .schema import Tree, build, convert, merge
 from .settings import FP8_PRECISIONS, SCHNELL, FluxSettings, FluxSource
 from .single_files.contents import names_by_part
 from .single_files.tensors import TensorFile, open_tensors
 from .spec import Scenario, Weights
 from .weights import SETTINGS_FILE, fetch, folder, local_path, pin, small_file, weight_bytes
+from .yaml_reader import read_yaml
 
 SOURCE_KEYS = {field.name for field in fields(FluxSource)}
 FLUX_KEYS = SOURCE_KEYS | {field.name for field in fields(FluxSettings)}
@@ -91,7 +92,7 @@ class Checkpoint:
     def notes(self) -> Tree:
         """The optional occtext.yaml: `settings` that suit these weights, and what a small model `knows`."""
         path = small_file(self.model, SETTINGS_FILE)
-        return (load_yaml(read_text(path), path) or {}) if path else {}
+        return (read_yaml(path) or {}) if path else {}
 
     def config(self, part: str) -> Tree:
         path = small_file(

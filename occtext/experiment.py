@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from .checkpoint import FLUX_KEYS
-from .errors import InputError, unknown
+from .errors import InputError, note, unknown
 from .methods import METHODS
-from .schema import Between, Tree, build, flatten, load_yaml, merge, parse_seeds, read_text
+from .schema import Between, Tree, build, convert, flatten, merge, note_repeats, parse_seeds
 from .spec import ASSETS, Runtime
+from .user_files import read_text
+from .yaml_reader import read_yaml
 
 TEMPLATE = ASSETS / "project"
+PARAMS_NAMES = ("params.yaml", "params.yml")
 MAX_SWEEP = 1_000
 
 
@@ -66,25 +69,67 @@ OWN_KEYS = {f.name for f in fields(Experiment)} - {"options"}
 
 
 def read_experiment(chosen: Mapping[str, Any], params: Path | None = None) -> Experiment:
-    """Without a params.yaml here, the one that `occtext init` writes applies."""
-    params = params or next(path for path in (Path("params.yaml"), TEMPLATE / "params.yaml") if path.exists())
-    top = load_yaml(read_text(params), params)
+    params = params or find_params()
+    top = read_yaml(params)
     if not isinstance(top, dict) or not isinstance(top.get("profiles"), dict):
         raise InputError(f"{params} has no profiles: `occtext init` in an empty folder writes an example")
     profiles = top.pop("profiles")
-    name = str(chosen.get("profile") or top.get("profile"))
+    named = chosen.get("profile") or top.get("profile")
+    if named is None:
+        raise InputError(f"{params} names no profile: choose from {', '.join(profiles)}")
+    name = convert(str, named, "profile")
     if name not in profiles:
         raise unknown("profile", name, profiles)
+    if not isinstance(profiles[name], dict):
+        raise InputError(f"{params}: the profile {name} must hold settings, indented below its name")
     tree = merge(profiles[name], top, chosen, {"profile": name})
     for key in ("scenarios", "methods", "seeds", "reader", "detector"):
         if tree.get(key) in (None, "", []):
             raise InputError(f"{key} is not set, in the profile {name} or elsewhere")
     if "scenarios" not in chosen:
-        tree["scenarios"] = params.parent / str(tree["scenarios"])
+        tree["scenarios"] = params.parent / convert(str, tree["scenarios"], "scenarios")
     own = {key: tree.pop(key) for key in OWN_KEYS & tree.keys()}
     experiment = build(Experiment, own | {"seeds": parse_seeds(own["seeds"]), "options": tree})
     check_keys(tree, option_keys(experiment.methods) | OWN_KEYS)
+    overriding = merge(top, chosen)
+    meant_for_these_methods = overriding if "methods" in overriding else tree
+    if idle := sorted(meant_for_these_methods.keys() & idle_keys(experiment.methods)):
+        note(f"no method of this run reads {', '.join(idle)}; a baseline has its own section, as sdxl.steps=20")
     return experiment
+
+
+def find_params() -> Path:
+    """Outside any project, the file that `occtext init` writes applies."""
+    if here := [path for path in map(Path, PARAMS_NAMES) if path.exists()]:
+        for other in here[1:]:
+            note(f"{other} is ignored, because there is a {here[0]}")
+        return here[0]
+    # Results, databases and plug-ins are found from the working directory: a run from here would start them afresh.
+    for path in (folder / name for folder in Path.cwd().parents for name in PARAMS_NAMES):
+        if is_project_params(path):
+            raise InputError(
+                f"this folder is inside the project of {path}: run from {path.parent}, or start another with "
+                "`occtext init`"
+            )
+    note("there is no params.yaml here, so the bundled one applies; `occtext init` writes it out")
+    return TEMPLATE / "params.yaml"
+
+
+def is_project_params(path: Path) -> bool:
+    """Any DVC project has a params.yaml. Only its text is searched, so that a faulty one is still recognised."""
+    try:
+        return "profiles" in read_text(path)
+    except InputError:
+        return False
+
+
+def idle_keys(methods: tuple[str, ...]) -> set[str]:
+    """The settings that none of these methods reads. A plug-in may read any."""
+    paths = {METHODS.paths.get(name, "") for name in methods}
+    if not all(path.startswith("occtext.") for path in paths):
+        return set()
+    flux_keys = FLUX_KEYS if METHODS.paths["flux"] in paths else set()
+    return option_keys(methods) - set(methods) - flux_keys
 
 
 def option_keys(methods: tuple[str, ...]) -> set[str]:
@@ -100,4 +145,6 @@ def check_keys(tree: Tree, known: set[str]) -> None:
 
 def overrides(settings: Mapping[str, Any], **named: Any) -> Tree:
     """Free-form settings, under those of the named ones that were given."""
-    return merge(settings, {name: value for name, value in named.items() if value is not None})
+    given = {name: value for name, value in named.items() if value is not None}
+    note_repeats(settings, given)
+    return merge(settings, given)

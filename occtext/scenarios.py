@@ -1,31 +1,33 @@
-"""Scenarios from YAML and CSV files. Every value is read as text, so NO and 007 stay what they are."""
+"""Scenarios from YAML files and tables. Every value is read as text, so NO and 007 stay what they are."""
 
-import csv
-import io
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from . import prompts
-from .errors import InputError, unknown
-from .schema import check_yaml, read_text
+from .columns import Columns, column_name, note_ignored
+from .errors import InputError, note, unknown
 from .spec import Box, Scenario
+from .table_reader import Row, read_table
+from .yaml_reader import Document, Items, Null, read_yaml_as_text
 
 MAX_SCENARIOS = 20_000
 MAX_TEXT = 200
 MAX_PROMPT = 20_000
 FIELDS = [field.name for field in fields(Scenario)]
-
-Rows = Iterator[tuple[int, Mapping[str, Any]]]
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1b\x7f]")  # the others are white space
+CORNERS = ("x0", "y0", "x1", "y1")
+COLUMNS = Columns(known=(*FIELDS, *CORNERS), identifying=("text", "occluder"), numeric=CORNERS)
 
 
 def make_scenario(values: Mapping[str, Any]) -> Scenario:
+    if others := values.keys() - COLUMNS.known:
+        raise unknown("field", min(others), FIELDS)
     given = {name: clean(name, values.get(name) or "") for name in FIELDS if name != "region"}
     given["occluder"] = re.sub(r"^(an?|the) ", "", given["occluder"], flags=re.IGNORECASE).rstrip(".")
     given["category"] = given["category"].lower()
@@ -50,8 +52,7 @@ def make_scenario(values: Mapping[str, Any]) -> Scenario:
             raise InputError(f"{name} does not contain the text {text!r}")
     if not prompts.find_occluder(given["edit_prompt"], occluder, text):
         raise InputError(f"edit_prompt does not name the occluder {occluder!r}")
-    region = values.get("region")
-    return Scenario(**given, region=parse_region(region) if region else Scenario.region)
+    return Scenario(**given, region=region_of(values))
 
 
 def clean(name: str, value: Any) -> str:
@@ -59,6 +60,10 @@ def clean(name: str, value: Any) -> str:
         raise InputError(f"{name} must be text; put it in quotes")
     if len(value) > MAX_PROMPT:
         raise InputError(f"{name} is longer than the limit of {MAX_PROMPT} characters")
+    if value.isascii() and value.isprintable():  # nearly every value, and a fraction of the work
+        return prompts.one_line(value)
+    if control := CONTROL_CHARACTER.search(value):
+        raise InputError(f"{name} holds the control character {control[0]!r}: remove it")
     value = unicodedata.normalize("NFC", prompts.without_invisibles(value))
     lines = map(prompts.one_line, value.splitlines())
     return ("\n" if name == "text" else " ").join(filter(None, lines))
@@ -72,8 +77,21 @@ def check_id(name: str) -> None:
         )
 
 
+def region_of(values: Mapping[str, Any]) -> Box:
+    """From one value, or from a column for each edge."""
+    region = values.get("region")
+    corners = {name: values[name] for name in CORNERS if values.get(name, "") != ""}
+    if not corners:
+        return parse_region(region) if region else Scenario.region
+    if region:
+        raise InputError("give either region, or x0, y0, x1 and y1")
+    if lacking := [name for name in CORNERS if name not in corners]:
+        raise InputError(f"a region needs x0, y0, x1 and y1, and this one lacks {', '.join(lacking)}")
+    return parse_region([str(corner).replace(",", ".") for corner in corners.values()])
+
+
 def parse_region(value: Any) -> Box:
-    parts = value
+    parts = [] if isinstance(value, Mapping) else value
     if isinstance(value, str):
         parts = re.split(r"[,;]?\s+|;", value.strip("[]() "))
         parts = [part.replace(",", ".") for part in parts] if len(parts) == 4 else value.strip("[]() ").split(",")
@@ -87,19 +105,19 @@ def parse_region(value: Any) -> Box:
 
 
 def read_scenarios(path: Path) -> list[Scenario]:
-    read_rows = yaml_rows if path.suffix.lower() in (".yaml", ".yml", ".json") else table_rows
+    rows = yaml_rows(path) if path.suffix.lower() in (".yaml", ".yml", ".json") else read_table(path, COLUMNS)
     scenarios: list[Scenario] = []
     lines: dict[str, int] = {}
-    for line, row in read_rows(read_text(path), path):
+    for row in rows:
         try:
             if len(scenarios) == MAX_SCENARIOS:
                 raise InputError(f"there are more than the limit of {MAX_SCENARIOS} scenarios")
-            scenario = make_scenario(row)
+            scenario = make_scenario(row.values)
             if (first := lines.get(scenario.id.casefold())) is not None:
                 raise InputError(f"the id {scenario.id!r} is already on line {first}")
         except InputError as error:
-            raise InputError(f"{path}, line {line}: {error}") from None
-        lines[scenario.id.casefold()] = line
+            raise InputError(f"{row.source}, line {row.line}: {error}") from None
+        lines[scenario.id.casefold()] = row.line
         scenarios.append(scenario)
     if not scenarios:
         raise InputError(f"{path} holds no scenarios")
@@ -111,71 +129,43 @@ def write_scenarios(scenarios: list[Scenario]) -> str:
     return yaml.dump(rows, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, default_flow_style=None)
 
 
-def field_name(heading: str) -> str:
-    return re.sub(r"[\s_-]+", "_", heading.strip().casefold())
+def yaml_rows(path: Path) -> Iterator[Row]:
+    entries = scenario_list(read_yaml_as_text(path), path)
+    names_by_keys: dict[tuple[str, ...], list[str | None]] = {}
+    ignored: dict[str, None] = {}
+    for line, entry in zip(entries.lines, entries, strict=True):
+        where = f"{path}, line {line}"
+        if not isinstance(entry, dict):
+            raise InputError(f"{where}: a scenario must be a mapping of id, text, occluder and scene")
+        keys = tuple(entry)
+        if keys not in names_by_keys:
+            names_by_keys[keys] = COLUMNS.match(keys, where)
+        values = {}
+        for name, (key, value) in zip(names_by_keys[keys], entry.items(), strict=True):
+            if name is None:
+                ignored[key] = None
+            elif not isinstance(value, Null):
+                values[name] = value
+            elif name in ("id", "text") and value.isalpha() and path.suffix.lower() != ".json":
+                note(f"{where}: {name} is read as the word {value}; put it in quotes if that is meant")
+                values[name] = value
+        yield Row(str(path), line, values)
+    note_ignored(path, "keys", ignored)
 
 
-def check_headings(names: list[str], where: str) -> None:
-    """Other columns, such as notes, are ignored; a near miss would silently lose a value."""
-    for name in names:
-        if name in FIELDS and names.count(name) > 1:
-            raise InputError(f"{where}: {name} is given twice")
-        if name not in FIELDS and get_close_matches(name, set(FIELDS) - set(names), cutoff=0.75):
-            raise InputError(f"{where}: {unknown('field', name, FIELDS)}")
-
-
-def yaml_rows(text: str, path: Path) -> Rows:
-    check_yaml(text, path, aliases=MAX_SCENARIOS)
-    try:
-        root = yaml.compose(text, yaml.CSafeLoader)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None
-    if isinstance(root, yaml.MappingNode):
-        root = next((value for key, value in root.value if field_name(str(key.value)) == "scenarios"), root)
-    if root is not None and not isinstance(root, yaml.SequenceNode):
+def scenario_list(document: Document, path: Path) -> Items:
+    """The whole file, or its key `scenarios`."""
+    entries = document.value
+    if isinstance(entries, dict):
+        others = dict(entries)
+        key = next((key for key in others if column_name(key) == "scenarios"), None)
+        entries = others.pop(key, document.value)
+        if isinstance(entries, Items):
+            aliased = set(map(id, document.aliased))
+            unused = [key for key, value in others.items() if id(value) not in aliased]
+            note_ignored(path, "keys outside the scenarios", unused)
+    if not entries:
+        raise InputError(f"{path} holds no scenarios")
+    if not isinstance(entries, Items):
         raise InputError(f"{path} must hold a list of scenarios")
-    for node in root.value if root else []:
-        line = node.start_mark.line + 1
-        yield line, yaml_row(node, f"{path}, line {line}")
-
-
-def yaml_row(node: yaml.Node, where: str, merged: bool = False) -> dict[str, Any]:
-    if not isinstance(node, yaml.MappingNode):
-        raise InputError(f"{where}: a scenario must be a mapping of id, text, occluder and scene")
-    names = [field_name(str(key.value)) for key, _ in node.value]
-    check_headings(names, where)
-    row = dict(zip(names, (value for _, value in node.value), strict=True))
-    if "<<" in row and merged:
-        raise InputError(f"{where}: a merged mapping cannot itself merge another")
-    inherited = yaml_row(row.pop("<<"), where, merged=True) if "<<" in row else {}
-    return inherited | {name: yaml_value(value) for name, value in row.items()}
-
-
-def yaml_value(node: yaml.Node) -> str | list[str]:
-    if isinstance(node, yaml.SequenceNode):
-        return [item.value if isinstance(item, yaml.ScalarNode) else "[…]" for item in node.value]
-    return node.value if isinstance(node, yaml.ScalarNode) else ["{…}"]
-
-
-def table_rows(text: str, path: Path) -> Rows:
-    """The header is the first row that names text and occluder, under any usual separator."""
-    for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-        names = None
-        try:
-            names = next((n for row in reader if {"text", "occluder"} <= set(n := list(map(field_name, row)))), None)
-            if names is None:
-                continue
-            check_headings(names, f"{path}, line {reader.line_num}")
-            for row in reader:
-                if any(cell.strip() for name, cell in zip(names + [""] * len(row), row, strict=False) if not name):
-                    raise InputError(
-                        f"{path}, line {reader.line_num}: a value has no heading; quote values with {separator!r}"
-                    )
-                if any(map(str.strip, row)) and list(map(field_name, row)) != names:
-                    yield reader.line_num, dict(zip(names, map(str.strip, row), strict=False))
-            return
-        except csv.Error as error:
-            if names:
-                raise InputError(f"{path}, line {reader.line_num}: {error}") from None
-    raise InputError(f"{path} has no header row with the columns id, text and occluder")
+    return entries

@@ -3,19 +3,14 @@
 import dataclasses
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-import yaml
-
-from .errors import InputError, unknown
+from .errors import InputError, note, unknown
 from .spec import MAX_SAMPLES, MAX_SEED
+from .yaml_reader import Spelled, load_yaml
 
 Tree = dict[str, Any]
-
-MAX_FILE_BYTES = 8_000_000
-MAX_NESTING = 12
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,8 +58,10 @@ def convert(hint: Any, value: Any, name: str) -> Any:
         return build(hint, value, f"{name}.")
     if hint is bool and not isinstance(value, bool):
         raise refuse("true or false")
-    if hint is str and (value is None or isinstance(value, list | dict)):
-        raise refuse("text")
+    if hint is str and (value is None or isinstance(value, bool | list | dict)):
+        raise refuse("text (put it in quotes)")
+    if hint is str and isinstance(value, Spelled):
+        return value.spelling
     try:
         return hint(str(value)) if hint in (int, float, str) else value
     except ValueError:
@@ -100,47 +97,23 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Tree:
 
 def assignments(pairs: list[str]) -> Tree:
     """`key=value` arguments, with YAML values."""
-    trees = []
+    tree: Tree = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not equals:
             raise InputError(f"a setting is written key=value, not {pair!r}")
-        trees.append({key.strip(): load_yaml(value, key)})
-    return merge(*trees)
+        setting = {key.strip(): load_yaml(value, key)}
+        note_repeats(tree, setting)
+        tree = merge(tree, setting)
+    return tree
 
 
-def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-
-
-def check_yaml(text: str, source: object, aliases: int = 100) -> None:
-    """Refuse what would overflow the stack or expand without bound, before anything is built."""
-    depth = 0
-    try:
-        for event in yaml.parse(text, yaml.CSafeLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            aliases -= isinstance(event, yaml.AliasEvent)
-            if depth > MAX_NESTING:
-                raise InputError(f"{source} nests deeper than the limit of {MAX_NESTING} levels")
-            if aliases < 0:
-                raise InputError(f"{source} uses too many aliases")
-    except yaml.YAMLError as error:
-        raise InputError(f"{source} is not valid YAML: {error}") from None
-
-
-def load_yaml(text: str, source: object) -> Any:
-    check_yaml(text, source, aliases=24)
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise InputError(f"{source} is not valid YAML: {error}") from None
+def note_repeats(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> None:
+    """Scripts append options to override others, so on a command line a repeat is named and not refused."""
+    before = flatten(earlier)
+    for name, value in flatten(later).items():
+        if name in before and str(before[name]) != str(value):
+            note(f"{name} is given twice: {value} applies, and not {before[name]}")
 
 
 def parse_seeds(value: Any) -> tuple[int, ...]:
