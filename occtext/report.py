@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import fields
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from .evaluation import tables
+from .evaluation.formats import Table, csv_text
 from .evaluation.scores import Score
 from .experiment import read_experiment
 from .files import write_atomically
@@ -33,21 +35,21 @@ FAILURES_LISTED = 10
 
 
 def write_report(results: Results) -> None:
-    summaries, root = results.summaries, results.store.root
+    summaries = results.summaries
     paper = [*tables.paper_tables(summaries, results.plan.experiment.published), tables.sources(summaries)]
     every = [tables.overview(summaries), *paper, *tables.further_tables(summaries, results.references)]
-    rows = ([cell(getattr(score, name)) for name in COLUMNS] for score in results.scores)
+    rows = (map(cell, values) for values in map(attrgetter(*COLUMNS), results.scores))
     metrics = {s.label: s.metrics(results.references.get(s.label)) | s.provenance() for s in summaries}
     files = {
-        "scores.csv": tables.csv_text([COLUMNS, *rows]),
+        "scores.csv": csv_text([COLUMNS, *rows]),
         "metrics.json": json.dumps(metrics, indent=2, ensure_ascii=False),
         "tables.md": "\n\n".join(table.markdown() for table in every),
         "tables.tex": "\n\n".join(table.latex() for table in paper),
-        "tables.csv": tables.csv_text(row for t in paper for row in ([t.title], t.header, *t.rows, [])),
+        "tables.csv": "\n".join(table.csv() for table in paper),
         "report.html": page(results, every),
     }
     for name, text in files.items():
-        write_atomically(root / name, text.rstrip("\n") + "\n")
+        write_atomically(results.store.root / name, text.rstrip("\n") + "\n")
 
 
 def cell(value: Any) -> Any:
@@ -56,7 +58,7 @@ def cell(value: Any) -> Any:
     return round(value, 6) if isinstance(value, float) else value
 
 
-def page(results: Results, every: list[tables.Table]) -> str:
+def page(results: Results, every: list[Table]) -> str:
     templates = Environment(loader=FileSystemLoader(ASSETS / "report"), autoescape=True, undefined=StrictUndefined)
     return templates.get_template("report.html").render(
         experiment=results.plan.experiment,
@@ -72,9 +74,10 @@ def page(results: Results, every: list[tables.Table]) -> str:
 
 def printed(results: Results) -> str:
     """The end of a run, for the terminal."""
-    overview, origin = tables.overview(results.summaries), tables.sources(results.summaries)
+    overview = tables.overview(results.summaries)
     lines = ["", overview.text("simple"), "", overview.note]
-    lines += [f"{row[4]}: {row[0]} in {row[1]}; judged by {row[2]} and {row[3]}" for row in origin.rows]
+    for weights, precision, reader, detector, methods in tables.sources(results.summaries).rows:
+        lines.append(f"{methods}: {weights} in {precision}; judged by {reader} and {detector}")
     if best := best_settings(results.plan.arms, results.summaries, scenarios_file(results)):
         lines += ["", *best]
     if failed := results.failed:

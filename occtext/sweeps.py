@@ -63,8 +63,9 @@ def merit(summary: Summary) -> list[float]:
 
 def beats(leader: Summary, rival: Summary) -> bool:
     """On the first criterion in which they differ, the paired 95% interval of the lead lies above 0."""
+    gains = leader.gains(rival)
     for metric in CRITERIA:
-        lead, _ = leader.difference(rival, metric)
+        lead = gains[metric]
         if lead and round(lead.mean, DIGITS):
             return lead.margin is not None and lead.mean > lead.margin
     return False

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
 from occtext.evaluation.boxes import alignment
+from occtext.evaluation.depth import depth
 from occtext.evaluation.findings import Detection, Fragment
 from occtext.evaluation.scores import Score, measure
 from occtext.evaluation.statistics import DIFFERENCE, estimate
@@ -78,6 +79,28 @@ def test_success_and_its_failures(read, box, score, failure):
     assert (values["failure"], values["success"]) == (failure, failure is None)
 
 
+LETTERING = (0.1, 0.4, 0.9, 0.6)
+ACROSS = (0.35, 0.2, 0.65, 0.8)
+
+
+@pytest.mark.parametrize(
+    ("read", "lettering", "occluder", "answer"),
+    [
+        pytest.param("HAR UR", LETTERING, ACROSS, "front", id="letters are missing under the box"),
+        pytest.param("harbour!", LETTERING, ACROSS, "behind", id="the word reads across the box"),
+        pytest.param("THE HARBOUR", LETTERING, ACROSS, "behind", id="so it does among other words"),
+        pytest.param("HAR UR", LETTERING, (0.35, 0.0, 0.65, 0.3), "unknown", id="letters are missing elsewhere"),
+        pytest.param("HARBOUR", LETTERING, (0.35, 0.0, 0.65, 0.5), "unknown", id="only the box's rim is over it"),
+        pytest.param("HARBOUR", LETTERING, (0.43, 0.2, 0.57, 0.8), "unknown", id="the box is too thin to hide one"),
+        pytest.param("HARDOUR", LETTERING, ACROSS, "unknown", id="a letter is wrong, not missing"),
+        pytest.param("?", LETTERING, ACROSS, "unknown", id="no letter was read"),
+        pytest.param("", None, ACROSS, "unknown", id="no lettering was found"),
+    ],
+)
+def test_front_against_behind(read, lettering, occluder, answer):
+    assert depth("HARBOUR", read, lettering, occluder) == answer
+
+
 def test_a_box_where_nothing_was_asked_for_is_a_false_positive():
     values = measured("COFFEE", ((0, 0, 1, 1), 0.9), expected=False)
     assert values["false_positive"]
@@ -134,5 +157,5 @@ def test_a_failed_sample_is_neither_a_zero_nor_half_a_pair():
 
     ours = summary(1.0, None, 0.8)
     assert (ours.count, ours.estimates["text_sim"].mean) == ("2/3", pytest.approx(0.9))
-    difference, pairs = ours.difference(summary(0.5, 0.0, 0.5), "text_sim")
-    assert (difference.mean, pairs) == (pytest.approx(0.4), 2)
+    theirs = summary(0.5, 0.0, 0.5)
+    assert (ours.gains(theirs)["text_sim"].mean, ours.pairs(theirs)) == (pytest.approx(0.4), 2)

@@ -3,19 +3,22 @@
 import itertools
 import json
 import shutil
+import sys
 from dataclasses import replace
 from html import escape
 from pathlib import Path
 
+import pandas as pd
 import pytest
-from helpers import STAND_IN, plan, project, work_through
+from helpers import STAND_IN, command, plan, project, work_through
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from occtext.evaluation.formats import Table
 from occtext.evaluation.scores import Score
 from occtext.evaluation.summary import Summary
-from occtext.evaluation.tables import Table, further_tables
+from occtext.evaluation.tables import further_tables, paper_tables
 from occtext.job import Job
 from occtext.report import printed, write_report
 from occtext.results import Results
@@ -124,23 +127,52 @@ def test_metrics_json_has_the_gain_over_the_reference():
     assert stricter["success_gain"] == -0.5
 
 
+def test_published_figures_stand_beside_their_own_method():
+    summaries = [summary([5, 5], label=label) for label in ("dual-stream (steps=4)", "mine", "flux-text")]
+    memory, comparison, ablation = (table.cells.set_index("method") for table in paper_tables(summaries, True))
+    assert memory["GB (published)"].to_dict() == {"dual-stream (steps=4)": "29", "mine": "–"}
+    assert comparison["occ_align (published)"].tolist() == ["0.4162", "–"]
+    assert list(ablation["text_sim (published)"].items()) == [
+        ("flux-text", "0.6845"),
+        ("dual-stream (steps=4)", "0.8895"),
+    ]
+
+
+def test_a_category_counts_its_failed_samples_and_scores_none():
+    scores = [replace(score, category="za"[score.scenario == "s2"]) for score in summary([2, 2, 7]).scores]
+    broken = [replace(score, status="error") if score.category == "a" else score for score in scores]
+    tables = {table.title: table for table in further_tables([Summary("whole", scores), Summary("broken", broken)], {})}
+    assert tables["By category"].cells[["category", "method", "success", "n"]].to_numpy().tolist() == [
+        ["z", "whole", "0.200 ± 0.000", "20/20"],
+        ["z", "broken", "0.200 ± 0.000", "20/20"],
+        ["a", "whole", "0.700", "10/10"],
+        ["a", "broken", "–", "0/10"],
+    ]
+
+
+def test_importing_the_report_does_not_import_pandas():
+    script = "import sys, occtext.report, occtext.results; print('pandas' in sys.modules)"
+    assert command(sys.executable, "-c", script) == "False\n"
+
+
+def all_of(text):
+    """A table whose title, header, cell and note are this."""
+    return Table(text, pd.DataFrame({text: [text]}), text)
+
+
 MARKUP = ["_a_", "__", "~~a~~", "&amp;", "*a*", "[a](b)", "<b>", "`a`", "- ", "1. ", *"\\|#!>+_a \n"]
 
 
 @given(st.lists(st.sampled_from(MARKUP), min_size=1, max_size=5).map("".join).filter(str.strip))
 def test_any_text_stays_text_in_markdown(text):
-    html = (
-        MarkdownIt("commonmark")
-        .enable(["table", "strikethrough"])
-        .render(Table(text, [text], [[text]], text).markdown())
-    )
+    html = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(all_of(text).markdown())
     shown = escape(" ".join(text.split()))
     for tag in ("h2", "th", "td", "p"):
         assert f"<{tag}>{shown}</{tag}>" in html
 
 
 def test_names_stay_plain_in_markdown():
-    assert "| text_sim " in Table("t", ["text_sim"], [["0.5"]]).markdown()
+    assert "| text_sim " in all_of("text_sim").markdown()
 
 
 @pytest.mark.parametrize(
@@ -156,7 +188,7 @@ def test_names_stay_plain_in_markdown():
     ],
 )
 def test_text_stays_text_in_latex(text, latex):
-    comment, *body = Table(text, [text], [[text]], text).latex().splitlines()
+    comment, *body = all_of(text).latex().splitlines()
     assert comment.startswith("% ")
     assert [line.removesuffix(r"\\").strip() for line in body] == [
         r"\begin{tabular}{l}",

@@ -49,13 +49,14 @@ class Placed(NamedTuple):
 
 def reading_orders(fragments: Sequence[Fragment], target: str) -> list[list[Fragment]]:
     """One for each direction that the boxes allow, of the fragments that can run that way."""
+    if len(fragments) < 2:
+        return [list(fragments)]
     boxes = [Placed(fragment, [complex(*corner) for corner in fragment.corners]) for fragment in fragments]
     layouts = [in_lines([box for box in boxes if fits_its_letters(box)])]
-    if len(boxes) > 1 or not layouts[0]:
-        # Upright ideographs in columns lie as a line turned clockwise does: downwards, and the next to the left.
-        ideographic = any(map(is_ideograph, target))
-        for direction in (DOWN,) if ideographic else (DOWN, UP):
-            layouts.append(in_vertical_lines(boxes, direction, ideographic))
+    # Upright ideographs in columns lie as a line turned clockwise does: downwards, and the next to the left.
+    ideographic = any(map(is_ideograph, target))
+    for direction in (DOWN,) if ideographic else (DOWN, UP):
+        layouts.append(in_vertical_lines(boxes, direction, ideographic))
     return [[fragment for line in lines for fragment in as_written(line, target)] for lines in layouts]
 
 

@@ -1,14 +1,20 @@
 """A method's scores, summed up."""
 
+from __future__ import annotations
+
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import median
-from typing import Any
+from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from .scores import Score
-from .statistics import DIFFERENCE, Estimate, estimate
+from .statistics import DIFFERENCE, SHARE, Estimate, estimate
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 HEADLINE = {"text_sim": "text_sim", "occ_align": "occ_align", "detect_rate": "detected", "success": "success"}
 FURTHER = {
@@ -19,7 +25,11 @@ FURTHER = {
     "false_positive_rate": "false_positive",
     "fallback_rate": "fallback",
 }
+METRICS = HEADLINE | FURTHER
 """Metric name -> the column that it is the mean of."""
+
+NUMBERS = [*METRICS.values(), "whole_frame", "seconds", "peak_vram_gb", "peak_allocated_gb"]
+PROVENANCE = ("weights", "precision", "reader", "detector", "device", "offload")
 
 
 @dataclass(frozen=True)
@@ -36,54 +46,75 @@ class Summary:
     def count(self) -> str:
         return f"{len(self.scored)}/{len(self.scores)}"
 
-    def values(self, column: str) -> list[Any]:
-        return [value for score in self.scored if (value := getattr(score, column)) is not None]
+    @cached_property
+    def numbers(self) -> DataFrame:
+        """Of the scored samples, by scenario and seed. NaN is "does not apply" or "not known"."""
+        import pandas as pd  # takes half a second, which a run with nothing to report does not pay
 
-    def by_sample(self, metric: str) -> dict[tuple[str, int], float]:
-        column = (HEADLINE | FURTHER)[metric]
-        return {(s.scenario, s.seed): float(value) for s in self.scored if (value := getattr(s, column)) is not None}
+        # Plain tuples: a MultiIndex would take most of the time of a large sweep's report.
+        samples = pd.Index([(score.scenario, score.seed) for score in self.scored], dtype=object, tupleize_cols=False)
+        columns = pd.Index(NUMBERS, dtype=object)
+        return pd.DataFrame(map(attrgetter(*NUMBERS), self.scored), samples, columns, dtype=float)
 
     @cached_property
     def estimates(self) -> dict[str, Estimate | None]:
-        return {m: estimate((key[0], value) for key, value in self.by_sample(m).items()) for m in HEADLINE | FURTHER}
+        return estimates_of(self.numbers, METRICS)
 
-    def difference(self, other: "Summary", metric: str) -> tuple[Estimate | None, int]:
-        """Paired by scenario and seed, with the number of pairs."""
-        ours, theirs = self.by_sample(metric), other.by_sample(metric)
-        pairs = [(key[0], value - theirs[key]) for key, value in ours.items() if key in theirs]
-        return estimate(pairs, DIFFERENCE), len(pairs)
+    def gains(self, reference: Summary) -> dict[str, Estimate | None]:
+        """In the headline metrics, paired by scenario and seed."""
+        return estimates_of(self.numbers - reference.numbers, HEADLINE, DIFFERENCE)
 
-    def category(self, name: str) -> "Summary":
-        return Summary(self.label, [score for score in self.scores if score.category == name])
+    def pairs(self, reference: Summary) -> int:
+        return len(self.numbers.index.intersection(reference.numbers.index))
 
     def rate_at(self, threshold: float) -> float | None:
         found = estimate((s.scenario, s.confidence >= threshold) for s in self.scored if s.confidence is not None)
         return found.mean if found else None
 
     def failures(self) -> Counter[str]:
-        return Counter(reason for s in self.scores if (reason := s.failure if s.status == "ok" else s.status))
+        reasons = (score.failure if score.status == "ok" else score.status for score in self.scores)
+        return Counter(filter(None, reasons))
 
+    @cached_property
+    def whole_frame_boxes(self) -> int:
+        return int(self.numbers["whole_frame"].sum())
+
+    @cached_property
     def costs(self) -> dict[str, float | None]:
         """The median time, which a warm-up does not move, and the highest peaks."""
-        return {
-            "seconds": median(times) if (times := self.values("seconds")) else None,
-            "peak_vram_gb": max(self.values("peak_vram_gb"), default=None),
-            "peak_allocated_gb": max(self.values("peak_allocated_gb"), default=None),
+        costs = {
+            "seconds": self.numbers["seconds"].median(),
+            "peak_vram_gb": self.numbers["peak_vram_gb"].max(),
+            "peak_allocated_gb": self.numbers["peak_allocated_gb"].max(),
         }
+        return {name: None if math.isnan(cost) else float(cost) for name, cost in costs.items()}
 
     def provenance(self) -> dict[str, str]:
-        names = ("weights", "precision", "reader", "detector", "device", "offload")
-        return {name: "; ".join(sorted({getattr(s, name) for s in self.scores} - {None, ""})) for name in names}
+        distinct = {name: set(map(attrgetter(name), self.scores)) - {None, ""} for name in PROVENANCE}
+        return {name: "; ".join(sorted(values)) for name, values in distinct.items()}
 
-    def metrics(self, reference: "Summary | None" = None) -> dict[str, float | None]:
+    def metrics(self, reference: Summary | None = None) -> dict[str, float | None]:
         estimates = dict(self.estimates)
         if reference and reference is not self:
-            estimates |= {f"{metric}_gain": self.difference(reference, metric)[0] for metric in HEADLINE}
+            estimates |= {f"{metric}_gain": gain for metric, gain in self.gains(reference).items()}
         return {
             **{name: found.mean if found else None for name, found in estimates.items()},
             **{f"{name}_ci95": found.margin if found else None for name, found in estimates.items()},
             "n": len(self.scored),
             "planned": len(self.scores),
-            "whole_frame_boxes": sum(self.values("whole_frame")),
-            **self.costs(),
+            "whole_frame_boxes": self.whole_frame_boxes,
+            **self.costs,
         }
+
+
+def estimates_of(
+    numbers: DataFrame, metrics: Mapping[str, str], bounds: tuple[float, float] = SHARE
+) -> dict[str, Estimate | None]:
+    """Not by pandas' own means, whose last digit depends on the order of the rows: `estimate` sums exactly."""
+    prompts = [scenario for scenario, _ in numbers.index]
+    columns = dict(zip(numbers.columns, numbers.to_numpy().T.tolist(), strict=True))
+
+    def known(column: str) -> list[tuple[str, float]]:
+        return [pair for pair in zip(prompts, columns[column], strict=True) if not math.isnan(pair[1])]
+
+    return {metric: estimate(known(column), bounds) for metric, column in metrics.items()}

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from rapidfuzz.distance import Levenshtein
 
@@ -18,6 +19,7 @@ class Match:
     fragments: Sequence[Fragment]
 
 
+@lru_cache(maxsize=4096)  # a report sees each target and most readings many times
 def normalise(text: str) -> str:
     """Letters with their marks, and digits, whatever their case, width or composition."""
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
