@@ -98,9 +98,9 @@ def parse_region(value: Any) -> Box:
     try:
         x0, y0, x1, y1 = map(float, parts)
     except (TypeError, ValueError):
-        raise InputError(f"region must be four numbers x0,y0,x1,y1, not {value!r}") from None
+        raise InputError(f"region must be four numbers x0,y0,x1,y1, not {value!r:.200}") from None
     if not (0 <= x0 < x1 <= 1 and 0 <= y0 < y1 <= 1):
-        raise InputError(f"region must be fractions from 0 to 1 with x0 < x1 and y0 < y1, not {value!r}")
+        raise InputError(f"region must be fractions from 0 to 1 with x0 < x1 and y0 < y1, not {value!r:.200}")
     return x0, y0, x1, y1
 
 
