@@ -1,10 +1,12 @@
 """The flows that `prefect deployment run` starts, with typed parameters."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from prefect import flow, serve
+from prefect import flow
+from prefect.runner import Runner
 
 from occtext.errors import OcctextError
 from occtext.evaluation.tables import ABLATION
@@ -15,7 +17,7 @@ from occtext.plan import Plan
 from occtext.report import printed
 from occtext.results import Results
 
-from .stages import run_stages
+from .stages import run_stages, start_actors
 
 
 @flow(name="occtext", log_prints=True)
@@ -51,6 +53,7 @@ def score(
 
 
 def finish(job: Job, stages: Sequence[str]) -> None:
+    start_actors(job, stages)
     run_stages(job, stages)
     results = Results(job.plan, job.store)
     print(printed(results))
@@ -58,11 +61,15 @@ def finish(job: Job, stages: Sequence[str]) -> None:
         raise OcctextError(f"{len(results.failed)} samples have no score")
 
 
-def serve_deployments() -> None:
-    """One run at a time, since each takes all the GPUs."""
+def serve_deployments(when_ready: Callable[[], None]) -> None:
+    """One run at a time, since each takes all the GPUs. SIGTERM cancels it, and ends this."""
     deployments: list[Any] = [
         experiment.to_deployment("experiment"),
         experiment.to_deployment("ablation", parameters={"methods": ["flux", *ABLATION]}),
         score.to_deployment("score"),
     ]
-    serve(*deployments, limit=1, query_seconds=2, print_starting_message=False)
+    runner = Runner(limit=1, query_seconds=2)
+    for deployment in deployments:
+        runner.add_deployment(deployment)
+    when_ready()
+    asyncio.run(runner.start())

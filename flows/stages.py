@@ -1,5 +1,6 @@
 """The four stages, each a flow."""
 
+import signal
 import socket
 import time
 from collections.abc import Sequence
@@ -13,14 +14,16 @@ from prefect.context import TagsContext
 from prefect.events.worker import EventsWorker
 from prefect.futures import as_completed
 from prefect.logging.handlers import APILogWorker
+from prefect.states import Cancelled, State
 from prefect.task_runners import ThreadPoolTaskRunner
 from tqdm import tqdm
 
+from occtext.errors import SetupError
 from occtext.evaluation.tables import overview, sources
 from occtext.job import Job, Work
 from occtext.spec import digest
 
-from .recovery import close_abandoned
+from .recovery import close_abandoned, tag_current_run
 
 PROGRESS_SECONDS = 5
 DRAIN_SECONDS = 30
@@ -64,9 +67,22 @@ def report(handle: Handle) -> None:
 FLOWS = {"scenarios": scenarios, "generate": generate, "evaluate": evaluate, "report": report}
 
 
+def start_actors(job: Job, names: Sequence[str]) -> None:
+    """Ray takes SIGTERM over when it starts. Prefect needs it back, or a cancelled stage ends as crashed."""
+    if not any(job.has_work(name) for name in names if name in ("generate", "evaluate")):
+        return
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        job.pool  # noqa: B018 - starts them
+    finally:
+        if signal.getsignal(signal.SIGTERM) is not handler:  # only the main thread may set one
+            signal.signal(signal.SIGTERM, handler)
+
+
 def run_stages(job: Job, names: Sequence[str]) -> None:
     folder = f"folder:{digest(socket.gethostname(), str(job.store.root.resolve()))}"
     close_abandoned(folder)
+    tag_current_run(folder)
     try:
         with tags(folder):
             for name in names:
@@ -89,8 +105,14 @@ def fan_out(job: Job, work: list[Work], title: str) -> None:
             bar.update()
 
     @task(name=title, task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False)
-    def shard(index: int, name: str) -> None:
-        work[index].run(advance)
+    def shard(index: int, name: str) -> State | None:
+        try:
+            work[index].run(advance)
+        except SetupError:
+            if job.pool.closed.is_set():  # the run was stopped, through no fault of this shard
+                return Cancelled()
+            raise
+        return None
 
     # A tagged task first queues at the server for a concurrency slot, which kept every actor waiting for seconds.
     with bar, TagsContext(), ThreadPoolTaskRunner(max_workers=job.pool.size) as runner:
