@@ -62,7 +62,7 @@ def stored(scenarios: int, seeds: int, judged: bool) -> Job:
     found = {"reader": fragment, "detector": {"box": (0.4, 0.3, 0.6, 0.7), "score": 0.9}}
     for sample in job.missing():
         job.store.save(sample, Outcome("ok", image=sample.key.encode()))
-        names = finding_names(job.store, job.judges, sample, job.store.record(sample)) if judged else {}
+        names = finding_names(job.judges, sample, job.store.record(sample)) if judged else {}
         for seat, name in names.items():
             job.store.save_finding(name, {"status": "ok", "size": (32, 32), "found": [found[seat]]})
     return job

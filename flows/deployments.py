@@ -11,13 +11,12 @@ from prefect.runner import Runner
 from occtext.errors import OcctextError
 from occtext.evaluation.tables import ABLATION
 from occtext.experiment import overrides, read_experiment
-from occtext.external import external_plan, take_in
+from occtext.external import Import, check_settings
 from occtext.job import STAGES, Job
 from occtext.plan import Plan
 from occtext.report import printed
-from occtext.results import Results
 
-from .stages import run_stages, start_actors
+from .stages import run_stages
 
 
 @flow(name="occtext", log_prints=True)
@@ -46,16 +45,17 @@ def score(
 ) -> None:
     """Score another system's pictures, laid out as IMAGES/<method>/<scenario id>/<seed>.png."""
     chosen = overrides(settings or {}, profile=profile, scenarios=scenarios)
-    job = Job(external_plan(Path(images), read_experiment(chosen)), Path(out))
+    check_settings(chosen)
+    pictures = Import.of(Path(images), read_experiment(chosen), Path(out))
+    job = Job(pictures.plan, Path(out))
     with job.running():
-        take_in(Path(images), job.plan, job.store)
+        pictures.copy_into(job.store)
         finish(job, ["evaluate", "report"])
 
 
 def finish(job: Job, stages: Sequence[str]) -> None:
-    start_actors(job, stages)
     run_stages(job, stages)
-    results = Results(job.plan, job.store)
+    results = job.report()
     print(printed(results))
     if results.failed:
         raise OcctextError(f"{len(results.failed)} samples have no score")

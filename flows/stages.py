@@ -1,6 +1,5 @@
 """The four stages, each a flow."""
 
-import signal
 import socket
 import time
 from collections.abc import Sequence
@@ -65,18 +64,6 @@ def report(handle: Handle) -> None:
 
 
 FLOWS = {"scenarios": scenarios, "generate": generate, "evaluate": evaluate, "report": report}
-
-
-def start_actors(job: Job, names: Sequence[str]) -> None:
-    """Ray takes SIGTERM over when it starts. Prefect needs it back, or a cancelled stage ends as crashed."""
-    if not any(job.has_work(name) for name in names if name in ("generate", "evaluate")):
-        return
-    handler = signal.getsignal(signal.SIGTERM)
-    try:
-        job.pool  # noqa: B018 - starts them
-    finally:
-        if signal.getsignal(signal.SIGTERM) is not handler:  # only the main thread may set one
-            signal.signal(signal.SIGTERM, handler)
 
 
 def run_stages(job: Job, names: Sequence[str]) -> None:

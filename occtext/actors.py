@@ -4,6 +4,7 @@ import logging
 import os
 import queue
 import secrets
+import signal
 import sys
 import tempfile
 import threading
@@ -63,12 +64,15 @@ def connected(cluster: Cluster) -> Iterator[Any]:
             cpus = int(os.environ.get("SLURM_CPUS_PER_TASK", 0)) or None
             options |= {"address": "local", "num_cpus": cpus, "include_dashboard": False, "_temp_dir": str(home)}
             os.environ |= {"HOME": str(home), "OCCTEXT_HOME": real_home}
+        on_terminate = signal.getsignal(signal.SIGTERM)
         try:
             ray.init(**options)
         except ConnectionError as error:
             raise SetupError(f"cannot reach the Ray cluster at {cluster.address}: {error}") from None
         finally:
             os.environ["HOME"] = real_home
+            if signal.getsignal(signal.SIGTERM) is not on_terminate:  # Prefect cancels a run with it
+                signal.signal(signal.SIGTERM, on_terminate)
         with reaper(set(psutil.Process().children(recursive=True)) - earlier, home):
             try:
                 yield ray

@@ -11,7 +11,7 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from . import memory
-from .errors import InputError
+from .errors import InputError, note
 from .needs import Needs
 from .prompts import Locator
 from .schema import Tree, build, convert, merge
@@ -92,7 +92,12 @@ class Checkpoint:
     def notes(self) -> Tree:
         """The optional occtext.yaml: `settings` that suit these weights, and what a small model `knows`."""
         path = small_file(self.model, SETTINGS_FILE)
-        return (read_yaml(path) or {}) if path else {}
+        notes = (read_yaml(path) or {}) if path else {}
+        if not isinstance(notes, dict):
+            raise InputError(f"{path} must hold the sections settings and knows")
+        if others := [str(key) for key in notes if key not in ("settings", "knows")]:
+            note(f"{path}: {', '.join(others)} is ignored; a model's defaults stand under `settings`")
+        return notes
 
     def config(self, part: str) -> Tree:
         path = small_file(

@@ -29,7 +29,7 @@ class Download:
 
     @classmethod
     def of_judge(cls, seat: Seat) -> "Download":
-        return cls(seat.key, seat.title, seat.judge.fetch)
+        return cls(seat.key, seat.title, seat.fetch)
 
     def absence(self) -> SetupError | None:
         """Why the weights are not on this machine. A local file that could not be used is refused."""

@@ -32,13 +32,22 @@ def grey(values: np.ndarray) -> Image.Image:
     return Image.fromarray((255 * values.astype(float)).round().astype(np.uint8))
 
 
-def heat(values: np.ndarray) -> Image.Image:
-    return ImageOps.colorize(grey(values), black="#0b0724", mid="#c23b55", white="#fdf3a6")
+def heat(levels: Image.Image) -> Image.Image:
+    return ImageOps.colorize(levels, black="#0b0724", mid="#c23b55", white="#fdf3a6")
+
+
+def token_picture(values: np.ndarray, rendering: Rendering) -> Image.Image:
+    return spread(values, rendering.token_side, rendering.image.size)
+
+
+def spread(values: np.ndarray, token_side: int, size: tuple[int, int]) -> Image.Image:
+    """A value for each token as a picture of this size, cropped as the decoded one is."""
+    return grey(values.repeat(token_side, 0).repeat(token_side, 1)).crop((0, 0, *size))
 
 
 def tinted(rendering: Rendering) -> Image.Image:
     image = rendering.image
-    cover = grey(0.5 * rendering.maps["mask"]).resize(image.size, Image.Resampling.NEAREST)
+    cover = token_picture(0.5 * rendering.maps["mask"], rendering)
     return Image.composite(Image.new("RGB", image.size, "magenta"), image, cover)
 
 
@@ -46,7 +55,7 @@ def explanation(prior: np.ndarray | None, rendering: Rendering, base: Image.Imag
     captions = {"text": "text map", "band": "band", "object": "object map", "mask": "mask"}
     if rendering.details.get("fallback"):
         captions["mask"] = "mask (fallback)"
-    panels = {} if prior is None else {"glyph prior": heat(prior)}
-    panels |= {captions[name]: heat(values) for name, values in rendering.maps.items()}
+    panels = {} if prior is None else {"glyph prior": heat(grey(prior))}
+    panels |= {captions[name]: heat(token_picture(values, rendering)) for name, values in rendering.maps.items()}
     panels |= {"base picture": base, "result": rendering.image}
     return sheet(panels, columns=len(panels))

@@ -3,10 +3,12 @@
 import hashlib
 import os
 import shutil
+import time
 import uuid
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
@@ -17,6 +19,8 @@ from .errors import SetupError
 from .spec import digest
 
 PIECE = 100_000_000
+CLOCK_TICK = 2
+"""Seconds within which a second write may leave a file's time as it was."""
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -78,3 +82,28 @@ def file_hash(path: Path) -> str:
             hashes = b"".join(tqdm(pieces, f"hashing {path.name}", len(starts), leave=False, delay=1, disable=None))
         write_atomically(note, hashlib.sha256(hashes).hexdigest())
     return note.read_text()
+
+
+class IntactFiles:
+    """Checks a folder's files against their hashes. One that passed is read again only once it has been written to."""
+
+    def __init__(self, folder: Path) -> None:
+        self.notes = cache_folder() / "intact" / digest(str(folder.resolve()))
+        self.noted = set(self.notes.read_text().split()) if self.notes.exists() else set()
+        self.passed: set[str] = set()
+
+    def holds(self, path: str, expected: str) -> bool:
+        status = os.stat(path)
+        state = f"{expected[:16]}:{status.st_ino}:{status.st_ctime_ns}"
+        if state not in self.noted and state not in self.passed:
+            with open(path, "rb") as file:
+                if hashlib.sha256(file.read()).hexdigest() != expected:
+                    return False
+        if time.time() - status.st_ctime > CLOCK_TICK:
+            self.passed.add(state)
+        return True
+
+    def save(self) -> None:
+        if not self.passed <= self.noted:
+            with suppress(OSError):  # without the notes, the next run is only slower
+                write_atomically(self.notes, "\n".join(self.noted | self.passed))

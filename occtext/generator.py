@@ -95,7 +95,7 @@ class Generator:
             "offload": self.offload_plan(),
             "compiled": self.compiled,
         }
-        return Rendering(image, maps, details, shared or opened)
+        return Rendering(image, maps, details, shared or opened, self.autoencoder.token_side)
 
     def prepare(
         self, sample: Sample, mask: Image.Image | None = None, preview: bool = False, opening: Opening | None = None
@@ -108,7 +108,7 @@ class Generator:
             return lambda: sampler.single_stream(first, glyphs)
         edit = self.prompt(scenario.edit_prompt, sampler.settings)
         text, occluder = self.watches(scenario, sampler.settings)
-        given = None if mask is None else token_mask(mask, sampler.grid)
+        given = None if mask is None else token_mask(mask, self.autoencoder.token_side)
         return lambda: sampler.dual_stream(first, edit, glyphs, text, occluder, given, preview)
 
     def sampler(self, sample: Sample, opening: Opening) -> Sampler:
@@ -202,9 +202,9 @@ def sampling_of(settings: FluxSettings) -> tuple[object, ...]:
     return settings.size, settings.steps, settings.guidance, settings.text_tokens, settings.precision
 
 
-def token_mask(mask: Image.Image, grid: Grid) -> Tensor:
-    """White marks where the occluder may appear."""
-    tokens = torch.from_numpy(np.asarray(mask.convert("L").resize(grid[::-1], Image.Resampling.BOX)) > 127)
+def token_mask(mask: Image.Image, token_side: int) -> Tensor:
+    """The tokens that are mostly white, where the occluder may appear. Those at the edges may be cut short."""
+    tokens = torch.from_numpy(np.asarray(mask.reduce(token_side)) > 127)
     if not tokens.any():
         raise InputError("the mask has no white patch of 16 pixels or more for the occluder to appear in")
     return tokens

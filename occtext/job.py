@@ -16,7 +16,8 @@ from .downloads import Download, fetch_all
 from .files import require_disk, write_atomically
 from .methods import method_named, needs_of
 from .needs import Needs
-from .pins import as_stored
+from .ownership import check_out
+from .pins import as_stored, plug_in_code
 from .plan import Plan
 from .report import write_report
 from .results import Results, finding_names
@@ -44,8 +45,10 @@ class Job:
     def __init__(self, plan: Plan, out: Path) -> None:
         self.store = Store(out)
         self.plan = as_stored(plan, self.store)
+        self.plan.check_settings_act()
         self.resources = ExitStack()
         self.undone: list[Sample] | None = None
+        self.reported: Results | None = None
         self.judges = self.plan.judges  # a judge that cannot serve is found now, not after the GPU hours
 
     def __repr__(self) -> str:
@@ -53,8 +56,16 @@ class Job:
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        check_out(self.store.root, for_score=self.plan.arms[0].contents is not None)
         with self.store.locked(), self.resources:
+            self.note_code()
             yield
+
+    def note_code(self, filling: str = "") -> None:
+        """For folders that exist, and those under `filling`: DVC gives each to one stage."""
+        for folder, code in plug_in_code(self.plan).items():
+            if folder.partition("/")[0] == filling or (self.store.root / folder).exists():
+                self.store.note_first_code(folder, code)
 
     @cached_property
     def pool(self) -> Pool:
@@ -65,13 +76,10 @@ class Job:
         return pool
 
     def has_work(self, stage: str) -> bool:
-        checks: dict[str, Callable[[], object]] = {
-            "scenarios": self.stale_inputs,
-            "generate": self.missing,
-            "evaluate": self.unjudged,
-            "report": lambda: not tracking.is_tracked(Results(self.plan, self.store)),
-        }
-        return bool(checks[stage]())
+        """For the actors. The other stages take no longer to do than to ask about."""
+        if stage == "generate":
+            return bool(self.missing())
+        return stage == "evaluate" and bool(self.unjudged())
 
     def stale_inputs(self) -> dict[Path, str]:
         """DVC cannot see a font or a model change. These files can, so the later stages depend on them."""
@@ -100,6 +108,7 @@ class Job:
     def generation(self) -> list[Work]:
         if not (missing := self.missing()):
             return []
+        self.note_code("images")
         samples = {(s.method, s.recipe.key): s for s in missing}
         needs = {arm: needs_of(method_named(s.method), s.method, s.recipe) for arm, s in samples.items()}
         for needed in dict.fromkeys(needs.values()):
@@ -136,7 +145,7 @@ class Job:
         lacking: dict[str, dict[str, Sample]] = defaultdict(dict)
         for sample in chain.from_iterable(map(self.plan.samples, self.plan.arms)):
             if (record := self.store.record(sample))["status"] == "ok":
-                for seat, name in finding_names(self.store, self.judges, sample, record).items():
+                for seat, name in finding_names(self.judges, sample, record).items():
                     if (self.store.read(name) or {}).get("status") != "ok":
                         lacking[seat][name] = sample
         return lacking
@@ -144,6 +153,7 @@ class Job:
     def evaluation(self) -> list[Work]:
         if unjudged := self.unjudged():
             self.fetch([])
+            self.note_code("findings")
         work = []
         for seat, lacking in unjudged.items():
             items = sorted(lacking.items(), key=lambda item: item[1].scenario.occluder)
@@ -168,8 +178,20 @@ class Job:
             advance()
 
     def report(self) -> Results:
-        results = Results(self.plan, self.store)
-        write_report(results)
-        if not tracking.is_tracked(results):
-            tracking.track(results)
-        return results
+        """The last stage, so it is done only once."""
+        if self.reported is None:
+            self.reported = Results(self.plan, self.store)
+            write_report(self.reported)
+            track_changes(self.reported)
+        return self.reported
+
+    def restore_tracking(self) -> None:
+        """For a DVC run that will skip the other stages, since it cannot see what became of MLflow."""
+        if tracking.is_untouched(self.store.root) or self.stale_inputs() or any(map(self.has_work, STAGES)):
+            return
+        track_changes(Results(self.plan, self.store))
+
+
+def track_changes(results: Results) -> None:
+    if not tracking.is_tracked(results):
+        tracking.track(results)

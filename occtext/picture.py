@@ -3,8 +3,7 @@
 import base64
 import io
 import json
-import warnings
-from contextlib import suppress
+import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -12,10 +11,11 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from .errors import InputError
-from .figures import grey
+from .figures import token_picture
 from .files import write_atomically
+from .images import opened, png, read_picture
 from .schema import Tree, merge
-from .settings import MAX_SIDE, FluxSettings
+from .settings import FluxSettings
 from .spec import Rendering, Sample, values_before
 
 PNG_KEY = "occtext"
@@ -39,7 +39,7 @@ class Picture:
 
     def mask_image(self) -> Image.Image:
         """The mask at the picture's size, to be edited and given back."""
-        return self.own_mask or grey(self.rendering.maps["mask"]).resize(self.image.size, Image.Resampling.NEAREST)
+        return self.own_mask or token_picture(self.rendering.maps["mask"], self.rendering)
 
     @property
     def used_fallback(self) -> bool:
@@ -59,24 +59,16 @@ class Picture:
             "recipe": recipe.describe(),
         }
         if self.own_mask:
-            self.own_mask.save(mask := io.BytesIO(), "PNG")
-            made_from["mask"] = base64.b64encode(mask.getvalue()).decode()
+            made_from["mask"] = base64.b64encode(png(self.own_mask)).decode()
+            made_from["mask_is_aligned"] = True
         notes.add_itxt(PNG_KEY, json.dumps(made_from))
         self.image.save(content, "PNG", pnginfo=notes)
         write_atomically(writable(path, overwrite), content.getvalue())
 
 
-def open_picture(path: Path) -> Image.Image:
-    """Only its header is read."""
-    with suppress(Image.DecompressionBombError), warnings.catch_warnings(action="ignore"):
-        if max((image := Image.open(path)).size) <= MAX_SIDE:
-            return image
-    raise InputError(f"{path} is larger than the limit of {MAX_SIDE} pixels a side")
-
-
 def read_request(path: Path) -> Tree:
     """The scenario, seed, method, settings and any mask that `Picture.save` stored."""
-    with open_picture(path) as image:
+    with opened(path) as image:
         stored = json.loads(image.info.get(PNG_KEY, "null"))
     if not stored or stored["format"] > PNG_FORMAT:
         raise InputError(f"{path} was not made by this version of `occtext render`, or an earlier one")
@@ -92,8 +84,18 @@ def read_request(path: Path) -> Tree:
     if "/" in model:
         settings["revision"] = recipe["weights"][0]["revision"]
     scenario = {name: stored["scenario"][name] for name in ("text", "scene", "occluder", "region")}
-    mask = Image.open(io.BytesIO(base64.b64decode(stored["mask"]))) if "mask" in stored else None
+    mask = stored_mask(stored) if "mask" in stored else None
     return stored | {"settings": settings, "scenario": scenario, "mask": mask}
+
+
+def stored_mask(stored: Tree) -> Image.Image | np.ndarray:
+    mask = read_picture(io.BytesIO(base64.b64decode(stored["mask"])))
+    size = stored["recipe"]["settings"]["size"]
+    if stored.get("mask_is_aligned"):
+        return mask
+    # Format 1 stretched it over all the tokens, also where they reach past the picture.
+    columns, rows = (math.ceil(side / Rendering.token_side) for side in size)
+    return np.asarray(mask.convert("L").resize((columns, rows), Image.Resampling.BOX)) > 127
 
 
 def writable(path: str | Path, overwrite: bool) -> Path:

@@ -14,6 +14,7 @@ from PIL import Image
 from .checkpoint import Checkpoint, LoadedCheckpoint
 from .errors import InputError, unknown
 from .figures import explanation, tinted
+from .masks import Mask, fitted_mask
 from .picture import Picture
 from .prompts import Locator
 from .scenarios import make_scenario
@@ -57,7 +58,7 @@ class Renderer:
         seed: int = 0,
         region: Sequence[float] | str | None = None,
         method: str = "dual-stream",
-        mask: Image.Image | None = None,
+        mask: Mask | None = None,
         preview: bool = False,
     ) -> Picture:
         """`region` is where the lettering goes. `mask` replaces Pass A: white is where the occluder may appear.
@@ -86,13 +87,14 @@ class Renderer:
             )
         return sample
 
-    def draw(self, sample: Sample, mask: Image.Image | None = None, preview: bool = False) -> Picture:
+    def draw(self, sample: Sample, given: Mask | None = None, preview: bool = False) -> Picture:
+        mask = None if given is None else fitted_mask(given, sample.recipe.settings.size)
         if (mask or preview) and not VARIANTS[sample.method].dual:
             raise InputError(f"{sample.method} has one stream, and so no mask")
+        if mask and self.settings.object.place != "auto" and VARIANTS[sample.method].steered:
+            warnings.warn("the mask says where the occluder goes, so object.place is not used", stacklevel=2)
         if mask and preview:
             raise InputError("a preview shows the mask that Pass A finds, so it cannot be given one")
-        mask = mask and Image.alpha_composite(Image.new("RGBA", mask.size, "black"), mask.convert("RGBA")).convert("L")
-        mask = mask and mask.point(lambda level: 255 * (level > 127))
         share = not VARIANTS[sample.method].dual  # keeping an opening pays only in an experiment
         from .device import within_memory
 

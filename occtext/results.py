@@ -1,5 +1,6 @@
 """A plan's scores, read from the store. No model is loaded."""
 
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,17 +9,17 @@ from .evaluation.judges import Judges
 from .evaluation.scores import Score, measure
 from .evaluation.summary import Summary
 from .plan import Arm, Plan
-from .spec import Sample
-from .store import Record, Store
+from .spec import Sample, digest
+from .store import Record, Store, finding_name
 
 FROM_RECORD = ("image", "seconds", "peak_vram_gb", "peak_allocated_gb", "fallback", "device", "offload", "error")
 
 
-def finding_names(store: Store, judges: Judges, sample: Sample, record: Record) -> dict[str, str]:
+def finding_names(judges: Judges, sample: Sample, record: Record) -> dict[str, str]:
     """A finding is keyed by the judge and the picture's bytes, and for the detector by what it looks for."""
     return {
-        "reader": store.finding_name(judges.reader.key, record["sha256"], ""),
-        "detector": store.finding_name(judges.detector.key, record["sha256"], sample.scenario.occluder),
+        "reader": finding_name(judges.reader.key, record["sha256"], ""),
+        "detector": finding_name(judges.detector.key, record["sha256"], sample.scenario.occluder),
     }
 
 
@@ -31,6 +32,14 @@ class Results:
     def summaries(self) -> list[Summary]:
         return [Summary(arm.label, [self.score(arm, s) for s in self.plan.samples(arm)]) for arm in self.plan.arms]
 
+    @cached_property
+    def key(self) -> str:
+        """Of all that the report and MLflow show."""
+        plan, judges = self.plan, self.plan.judges
+        rows = [(arm.label, arm.recipe.key, arm.threshold) for arm in plan.arms]
+        setting = (plan.experiment.profile, judges.reader.key, judges.detector.key, plan.references, plan.scenarios)
+        return digest(os.path.relpath(self.store.root), setting, rows, repr(self.scores))
+
     @property
     def scores(self) -> list[Score]:
         return [score for summary in self.summaries for score in summary.scores]
@@ -38,6 +47,12 @@ class Results:
     @property
     def reference(self) -> Summary | None:
         return next((s for s in self.summaries if s.label == self.plan.experiment.compare_to), None)
+
+    @cached_property
+    def references(self) -> dict[str, Summary]:
+        """By label, what each row is paired with."""
+        summaries = {summary.label: summary for summary in self.summaries}
+        return {label: summaries[reference] for label, reference in self.plan.references.items()}
 
     @property
     def failed(self) -> list[Score]:
@@ -60,13 +75,16 @@ class Results:
             **{name: record.get(name) for name in FROM_RECORD},
         }
         if record["status"] != "ok":
-            return Score(**row)
+            return replace(Score(**row), error=self.error(record, f"{self.store.stem(sample)}.json"))
         found = {}
-        for seat, name in finding_names(self.store, judges, sample, record).items():
+        for seat, name in finding_names(judges, sample, record).items():
             found[seat] = finding = self.store.read(name) or {"status": "unscored"}
             if finding["status"] != "ok":
-                return replace(Score(**row), status=finding["status"], error=finding.get("error"))
+                return replace(Score(**row), status=finding["status"], error=self.error(finding, name))
         detections = [Detection(**detection) for detection in found["detector"]["found"]]
         score = Score(**row, **measure(scenario, found["reader"], detections, arm.threshold, arm.has_occluder))
         score.overlay["maps"] = record.get("maps")
         return score
+
+    def error(self, record: Record, name: str) -> str | None:
+        return f"{record['error']}; the traceback is in {name}" if "traceback" in record else record.get("error")

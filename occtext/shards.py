@@ -4,15 +4,17 @@ import io
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from PIL import Image, ImageOps
-
 from .errors import NonFiniteError, OcctextError, SetupError
+from .evaluation.findings import as_stored
 from .evaluation.judges import Judges, Seat
+from .files import cache_folder, write_atomically
+from .images import png, read_picture
 from .methods import method_named
+from .own_code import describe, failure_facts
 from .plan import Plan
 from .spec import Rendering, Runtime, Sample, digest
 from .store import Outcome, Record, Store
@@ -42,7 +44,7 @@ def resident_key(sample: Sample) -> str:
 
 
 def missing_samples(plan: Plan, store: Store) -> list[Sample]:
-    distinct = {(arm.method, arm.recipe.key): arm for arm in plan.arms}.values()
+    distinct = {(arm.method, arm.recipe.key): arm for arm in plan.arms if arm.contents is None}.values()
     return [sample for arm in distinct for sample in plan.samples(arm) if not store.is_done(sample)]
 
 
@@ -86,7 +88,9 @@ class Worker:
             except OcctextError:
                 raise
             except Exception as error:
-                raise SetupError(f"cannot load {what}: {type(error).__name__}: {error}") from error
+                log = cache_folder() / "tracebacks" / f"{key}.txt"
+                write_atomically(log, failure_facts(error)["traceback"])
+                raise SetupError(f"cannot load {what}: {describe(error)}; the traceback is in {log}") from error
         return self.held
 
     def generate(self, orders: Sequence[Order]) -> Iterator[Outcome]:
@@ -110,7 +114,7 @@ class Worker:
                 rendering = method.render(model, sample, order.share)
         except Exception as error:
             kinds = {NonFiniteError: "non-finite", torch.OutOfMemoryError: "out-of-memory"}
-            return None, {"status": kinds.get(type(error), "error"), "error": f"{type(error).__name__}: {error}"}
+            return None, {"status": kinds.get(type(error), "error"), **failure_facts(error)}
         own_cost = dict.fromkeys(cost) if rendering.shared else cost
         return rendering, {"device": device_name(device), "shared": rendering.shared, **own_cost, **rendering.details}
 
@@ -129,15 +133,15 @@ class Worker:
 
 def findings(look: Any, contents: Sequence[bytes], query: list[str], seat: str) -> list[Record]:
     try:
-        images = [ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB") for content in contents]
+        images = [read_picture(io.BytesIO(content)) for content in contents]
         return [
-            {"status": "ok", "size": image.size, "found": list(map(asdict, found))}
+            {"status": "ok", "size": image.size, "found": list(map(as_stored, found))}
             for image, found in zip(images, look(images, *query), strict=True)
         ]
     except Exception as error:
         if len(contents) > 1:  # only the picture at fault fails
             return [finding for content in contents for finding in findings(look, [content], query, seat)]
-        return [{"status": f"{seat}-error", "error": f"{type(error).__name__}: {error}"}]
+        return [{"status": f"{seat}-error", **failure_facts(error)}]
 
 
 def encode(rendering: Rendering, facts: Record) -> Outcome:
@@ -147,9 +151,3 @@ def encode(rendering: Rendering, facts: Record) -> Outcome:
 
     maps = png(grey(np.hstack(list(rendering.maps.values())))) if rendering.maps else b""
     return Outcome("ok", facts, png(rendering.image), maps)
-
-
-def png(image: Image.Image) -> bytes:
-    content = io.BytesIO()
-    image.save(content, "PNG")
-    return content.getvalue()

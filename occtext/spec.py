@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 ASSETS = Path(__file__).with_name("assets")
 MAX_SAMPLES = 1_000_000
 MAX_SEED = 2**63 - 1
+EXTERNAL = "external"
+"""The revision of the weights behind pictures from another system."""
 
 Box = tuple[float, float, float, float]
 """x0, y0, x1, y1 as fractions of the picture."""
@@ -99,7 +101,9 @@ class Recipe:
     reads: tuple[str, ...] = ("text", "occluder", "base_prompt", "edit_prompt", "scene", "region")
     """The fields of a scenario that the method looks at."""
     ignores: tuple[str, ...] = ()
-    """The settings that it does not."""
+    """The sections of the settings that it does not."""
+    inert: tuple[str, ...] = ()
+    """Further settings that do not change its pictures. They are in the key, because format 1 had them there."""
     corrections: tuple[str, ...] = ()
     """Changes since format 1 to the pixels of this path alone. Each is explained in CHANGELOG.md."""
 
@@ -116,6 +120,9 @@ class Recipe:
     @cached_property
     def key(self) -> str:
         return digest(self.describe())
+
+    def is_changed_by(self, setting: str) -> bool:
+        return setting.partition(".")[0] not in self.ignores and setting not in self.inert
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,11 +143,13 @@ class Sample:
     scenario: Scenario
     seed: int
     recipe: Recipe
+    content: str = ""
+    """For a picture from another system, which no recipe describes: its file's hash."""
 
     @cached_property
     def key(self) -> str:
         inputs = [getattr(self.scenario, name) for name in self.recipe.reads]
-        return digest(self.method, self.scenario.id, inputs, self.seed, self.recipe.key)
+        return digest(self.method, self.scenario.id, inputs, self.seed, self.recipe.key + self.content)
 
     def __str__(self) -> str:
         return f"{self.method}/{self.scenario.id}/{self.seed}"
@@ -155,6 +164,8 @@ class Rendering:
     """Facts for the sample's record, such as the seconds of each stage and the offload plan."""
     shared: bool = False
     """Whether another sample did part of the work, so that this one's time means nothing."""
+    token_side: int = 16
+    """In pixels. The tokens begin at the top left, and may reach past the other edges."""
 
     @property
     def mask(self) -> np.ndarray | None:

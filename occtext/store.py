@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +12,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from .errors import SetupError
-from .files import write_atomically
+from .files import IntactFiles, write_atomically
 from .spec import Sample, Weights, digest
 
 FORMAT = 1
+FIRST_CODE = "first-code"
 KEY = "[0-9a-f]" * 20
 """Matches a key in a file's name."""
 Record = dict[str, Any]
@@ -35,15 +35,22 @@ class Outcome:
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.intact = IntactFiles(root)
 
     def stem(self, sample: Sample) -> str:
         return f"{folder_of(sample.method)}/{sample.scenario.id}/{sample.seed}-{sample.key}"
 
+    def records(self, folder: str = "images/*") -> Iterator[tuple[str, Record]]:
+        """Every stored record with its stem, whatever asked for it."""
+        for path in self.root.glob(f"{folder}/*/*-{KEY}.json"):
+            name = path.relative_to(self.root).as_posix()
+            if record := self.read(name):
+                yield name.removesuffix(".json"), record
+
     def pins(self, method: str) -> Iterator[tuple[Weights, ...]]:
         """The weights of each of the method's finished samples, whatever its settings."""
-        for path in self.root.glob(f"{folder_of(method)}/*/*-{KEY}.json"):
-            record = self.read(path.relative_to(self.root).as_posix())
-            if record and record["status"] == "ok":
+        for _, record in self.records(folder_of(method)):
+            if record["status"] == "ok":
                 stored = zip(record["sources"], record["recipe"]["weights"], strict=True)
                 yield tuple(Weights(source, **weights) for source, weights in stored)
 
@@ -74,7 +81,7 @@ class Store:
         if record["status"] != "ok":
             return record
         try:
-            whole = os.stat(f"{self.root}/{stem}.png").st_size == record["bytes"]
+            whole = self.intact.holds(f"{self.root}/{stem}.png", record["sha256"])
         except FileNotFoundError:
             return {"status": "missing"}
         return record if whole else {"status": "damaged"}
@@ -83,16 +90,17 @@ class Store:
         return self.record(sample)["status"] == "ok"
 
     def picture(self, sample: Sample) -> bytes | None:
-        """The PNG, if it is the one recorded. If not, the sample is marked to be made again."""
         record = self.record(sample)
-        content = (self.root / record["image"]).read_bytes() if record["status"] == "ok" else None
-        if content and sha256(content) != record["sha256"]:
-            self.save(sample, Outcome("damaged"))
-            return None
-        return content
+        return (self.root / record["image"]).read_bytes() if record["status"] == "ok" else None
 
-    def finding_name(self, judge: str, image_hash: str, query: str) -> str:
-        return f"findings/{judge}/{digest(image_hash, query)}.json"
+    def first_code(self, folder: str) -> str | None:
+        """The hash of the plug-in's code whose files in this folder have keys that hold no such hash."""
+        path = self.root / folder / FIRST_CODE
+        return path.read_text() if path.exists() else None
+
+    def note_first_code(self, folder: str, code: str) -> None:
+        if code and not self.first_code(folder):
+            write_atomically(self.root / folder / FIRST_CODE, code)
 
     def save_finding(self, name: str, finding: Record) -> None:
         write_atomically(self.root / name, json.dumps({"format": FORMAT, **finding}, ensure_ascii=False))
@@ -116,6 +124,11 @@ class Store:
             raise SetupError(f"another run is writing to {self.root}: wait for it, or choose another --out") from None
         with lock:
             yield
+            self.intact.save()
+
+
+def finding_name(judge: str, image_hash: str, query: str) -> str:
+    return f"findings/{judge}/{digest(image_hash, query)}.json"
 
 
 def folder_of(method: str) -> str:

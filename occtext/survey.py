@@ -42,6 +42,7 @@ class Survey:
         self.store = store
         self.scenarios = read_scenarios(Path(experiment.scenarios))
         self.rows: list[Row] = []
+        self.arms: list[Arm] = []
         self.absences: dict[Download, SetupError | None] = {}
         self.problems: dict[str, list[str]] = defaultdict(list)
         """Each message, with what it concerns."""
@@ -49,6 +50,8 @@ class Survey:
         for method in dict.fromkeys(experiment.methods):
             self.add_method(method)
         self.add_judges()
+        if all(row.needs for row in self.rows):
+            Plan(experiment, self.scenarios, self.arms).check_settings_act()
         self.disk_suffices = False
         with self.noting("disk"):
             require_disk(self.disk)
@@ -77,6 +80,7 @@ class Survey:
         with self.noting(method):
             plan = as_stored(Plan.of(replace(self.experiment, methods=(method,))), self.store)
             rows = [self.row(plan, arm) for arm in plan.arms]
+            self.arms += plan.arms
         self.rows += rows
 
     def row(self, plan: Plan, arm: Arm) -> Row:
@@ -94,9 +98,8 @@ class Survey:
         for seat in (judges.reader, judges.detector):
             with self.noting(seat.name, OcctextError):
                 self.add_download(Download.of_judge(seat))
-        with self.noting(judges.detector.name, OcctextError):
-            for occluder in dict.fromkeys(scenario.occluder for scenario in self.scenarios):
-                judges.check(occluder)
+        with self.noting("judges", OcctextError):
+            judges.check(self.scenarios)
 
     def add_download(self, download: Download) -> None:
         if download not in self.absences:

@@ -1,36 +1,54 @@
-"""One MLflow run for each method, written by the driver once the scores are in."""
+"""MLflow as a view of the store: a run for each row of the results, brought up to date in place and never deleted."""
 
 import json
+import math
 import os
+import re
+import sqlite3
 import subprocess
 import time
+import uuid
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import yaml
 from filelock import FileLock
-from PIL import Image
 
 from .environment import STATE, importing, keep_private
 from .errors import SetupError
 from .evaluation.summary import Summary
 from .files import write_atomically
-from .plan import Arm
+from .images import read_picture
+from .plan import Arm, Plan
 from .results import Results
-from .schema import flatten
-from .spec import digest
+from .schema import flatten, spelling
+from .spec import Scenario, digest
+from .yaml_reader import read_yaml
 
 PICTURES_LOGGED = 64
 THUMBNAIL = (384, 384)
 PARAM_LIMIT = 6000
+SCENARIOS_NAMED = 12
 DATABASE = STATE / "mlflow.db"
+ARTIFACTS = STATE / "artifacts"
 LAST = STATE / "last-tracked"
+PROJECT_ID = STATE / "project-id"
 VIEW = "comparison"
 SHOWN_METRICS = ("text_sim", "occ_align", "detect_rate", "success", "n", "seconds", "peak_vram_gb")
+GAIN = re.compile(r"\w+_gain(_ci95)?")
+CHANGING = ("device", "offload")
+"""A resumed run may add to these. They are tags, because MLflow never lets a parameter change."""
+
+
+def own_server() -> str | None:
+    return os.environ.get("MLFLOW_TRACKING_URI")
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{DATABASE.resolve()}"
+    return own_server() or f"sqlite:///{DATABASE.resolve()}"
 
 
 def connect() -> Any:
@@ -41,114 +59,204 @@ def connect() -> Any:
     return MlflowClient(tracking_uri())
 
 
-def content_key(results: Results) -> str:
-    return digest(tracking_uri(), experiment_name(results), [repr(summary) for summary in results.summaries])
+def follow_move() -> None:
+    """MLflow stores the absolute paths of its pictures, and has no call that changes them."""
+    if own_server() or not DATABASE.exists():
+        return
+    here = ARTIFACTS.resolve().as_uri()
+    with closing(sqlite3.connect(DATABASE, timeout=60)) as database, database:
+        locations = database.execute("SELECT DISTINCT artifact_location FROM experiments").fetchall()
+        for (there,) in locations:
+            if there != here and there.endswith(f"/{ARTIFACTS.as_posix()}"):
+                database.execute("UPDATE experiments SET artifact_location=? WHERE artifact_location=?", (here, there))
+                database.execute("UPDATE runs SET artifact_uri=replace(artifact_uri, ?, ?)", (there, here))
+
+
+def state_key(root: Path) -> str:
+    """Changes with a folder's metrics, and with whatever is done to the database."""
+    written = DATABASE.stat().st_mtime_ns if DATABASE.exists() else None
+    metrics = root / "metrics.json"
+    return digest(tracking_uri(), written, metrics.read_bytes() if metrics.exists() else None)
+
+
+def is_untouched(root: Path) -> bool:
+    """Since this folder was last tracked. What became of a server's runs is never known."""
+    return not own_server() and LAST.exists() and LAST.read_text().split()[0] == state_key(root)
 
 
 def is_tracked(results: Results) -> bool:
     """Known without importing MLflow, which takes seconds."""
-    stored = os.environ.get("MLFLOW_TRACKING_URI") or DATABASE.exists()
-    return bool(stored) and LAST.exists() and LAST.read_text().split()[0] == content_key(results)
+    return is_untouched(results.store.root) and LAST.read_text().split()[2] == results.key
 
 
 def last_experiment() -> str | None:
     return LAST.read_text().split()[1] if LAST.exists() else None
 
 
-def experiment_name(results: Results) -> str:
-    """The judges are in the name, so that one MLflow table never compares the scores of two."""
-    judges = results.plan.judges
-    names = f"{judges.reader.name} + {judges.detector.name}, {digest(judges.reader.key, judges.detector.key)[:6]}"
-    return f"occtext {results.plan.experiment.profile} ({names})"
-
-
 def track(results: Results) -> None:
     STATE.mkdir(exist_ok=True)
-    remote = bool(os.environ.get("MLFLOW_TRACKING_URI"))
     try:
         with FileLock(STATE / "mlflow.lock"):  # two processes that create one database crash in its migration
-            client, name = connect(), experiment_name(results)
-            found = client.get_experiment_by_name(name)
-            artifacts = None if remote else (STATE.resolve() / "artifacts").as_uri()
-            kind = {"mlflow.experimentKind": "custom_model_development"}
-            experiment = found.experiment_id if found else client.create_experiment(name, artifacts, kind)
-            if found and found.lifecycle_stage == "deleted":
-                client.restore_experiment(experiment)
+            client = connect()
+            follow_move()
+            experiment = open_experiment(client, results.plan)
             for arm, summary in zip(results.plan.arms, results.summaries, strict=True):
-                log_run(client, experiment, results, arm, summary)
-            client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW}", comparison_view(results))
+                Row(results, arm, summary).log(client, experiment)
+            client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW}", comparison_view(results.plan))
+            write_atomically(LAST, f"{state_key(results.store.root)} {experiment} {results.key}")
     except Exception as error:
         raise SetupError(
             f"MLflow did not take the results, which are safe in {results.store.root}; run again to log them: {error}"
         ) from error
-    write_atomically(LAST, f"{content_key(results)} {experiment}")
 
 
-def comparison_view(results: Results) -> str:
+def open_experiment(client: Any, plan: Plan) -> str:
+    """The judges are in its name, so that one MLflow table never compares the scores of two."""
+    reader, detector = plan.judges.reader, plan.judges.detector
+    judges = f"{reader.name} + {detector.name}, {digest(reader.key, detector.key)[:6]}"
+    name = f"occtext {plan.experiment.profile} ({judges})"
+    if not (found := client.get_experiment_by_name(name)):
+        artifacts = None if own_server() else ARTIFACTS.resolve().as_uri()
+        return client.create_experiment(name, artifacts, {"mlflow.experimentKind": "custom_model_development"})
+    if found.lifecycle_stage == "deleted":
+        client.restore_experiment(found.experiment_id)
+    return found.experiment_id
+
+
+def comparison_view(plan: Plan) -> str:
     """The columns that `occtext ui` opens on. MLflow's own default shows no metric."""
-    swept = {key: None for arm in results.plan.arms for point in arm.points for key in point}
-    settings = ("weights", "precision", "scenarios", "seeds", *swept)
+    swept = {key: None for arm in plan.arms for point in arm.points for key in point}
+    settings = ("weights", "precision", "seeds", *swept, "scenarios")
     columns = [f"metrics.`{name}`" for name in SHOWN_METRICS] + [f"params.`{name}`" for name in settings]
     return json.dumps({"selectedColumns": columns})
 
 
-def log_run(client: Any, experiment: str, results: Results, arm: Arm, summary: Summary) -> None:
-    from mlflow.entities import Metric, Param
+class Row:
+    """A row of the results, and the MLflow run that shows it."""
 
-    plan, metrics = results.plan, summary.metrics(results.reference)
-    key = digest(arm.label, arm.recipe.key, arm.threshold, plan.scenarios, plan.experiment.seeds)
-    content = digest(repr(summary), metrics)
-    for earlier in client.search_runs([experiment], f"tags.`occtext.key` = '{key}'"):
-        if earlier.info.status == "FINISHED" and earlier.data.tags["occtext.content"] == content:
+    def __init__(self, results: Results, arm: Arm, summary: Summary) -> None:
+        self.plan = results.plan
+        self.root = results.store.root
+        self.arm = arm
+        self.summary = summary
+        self.reference = results.references.get(arm.label)
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        metrics = self.summary.metrics(self.reference)
+        return {name: round(value, 4) for name, value in metrics.items() if value is not None}
+
+    @cached_property
+    def identity(self) -> dict[str, str]:
+        """Which samples it is about, and whose they are: projects may share a server."""
+        arm, plan = self.arm, self.plan
+        files = [sorted(arm.contents.items())] if arm.contents else []
+        key = digest(arm.label, arm.recipe.key, arm.threshold, plan.scenarios, plan.experiment.seeds, *files)
+        if not PROJECT_ID.exists():
+            write_atomically(PROJECT_ID, uuid.uuid4().hex)
+        return {"occtext.key": key, "occtext.owner": digest(PROJECT_ID.read_text(), os.path.relpath(self.root))}
+
+    def log(self, client: Any, experiment: str) -> None:
+        from mlflow.entities import Metric, RunTag
+
+        run = self.find(client, experiment) or self.create(client, experiment)
+        run_id, logged = run.info.run_id, run.data.metrics
+        if run.info.lifecycle_stage == "deleted":
+            client.restore_run(run_id)
+
+        origin = self.summary.provenance()
+        tags = {name: origin[name] for name in CHANGING} | self.identity
+        tags["compare_to"] = self.reference.label if self.reference else ""
+        tags["occtext.content"] = digest(repr(self.summary.scores))
+        if tags["occtext.content"] != run.data.tags.get("occtext.content"):
+            self.log_pictures(client, run_id)
+            tags |= lineage()
+
+        # A metric cannot be removed, so one that no longer applies becomes NaN.
+        unpaired = self.summary.metrics()
+        withdrawn = [name for name in logged if name in unpaired or GAIN.fullmatch(name)]
+        wanted = dict.fromkeys(withdrawn, math.nan) | self.metrics
+        changed = {name: value for name, value in wanted.items() if repr(float(value)) != repr(logged.get(name))}
+        now = int(time.time() * 1000)
+        client.log_batch(
+            run_id,
+            metrics=[Metric(name, value, now, 0) for name, value in changed.items()],
+            tags=[RunTag(name, value) for name, value in tags.items() if run.data.tags.get(name) != value],
+        )
+        status = "FINISHED" if len(self.summary.scored) == len(self.summary.scores) else "FAILED"
+        if run.info.status != status:
+            client.set_terminated(run_id, status)
+
+    def find(self, client: Any, experiment: str) -> Any:
+        from mlflow.entities import ViewType
+
+        def is_ours(run: Any) -> bool:
+            if owner := run.data.tags.get("occtext.owner"):
+                return owner == self.identity["occtext.owner"]
+            return run.data.metrics.get("seconds") == self.metrics.get("seconds")  # format 1 named no owner
+
+        runs = client.search_runs([experiment], f"tags.`occtext.key` = '{self.identity['occtext.key']}'", ViewType.ALL)
+        return min(filter(is_ours, runs), key=lambda run: run.info.lifecycle_stage == "deleted", default=None)
+
+    def create(self, client: Any, experiment: str) -> Any:
+        from mlflow.entities import Param
+
+        recipe, scenarios, seeds = self.arm.recipe.describe(), self.plan.scenarios, self.plan.experiment.seeds
+        params = {
+            "method": self.arm.method,
+            "scenarios": scenario_names(scenarios),
+            "seeds": seed_ranges(seeds),
+            "detector.threshold": self.arm.threshold,
+            **flatten(recipe["settings"] or {}),
+            **{name: value for name, value in self.summary.provenance().items() if name not in CHANGING},
+        }
+        run = client.create_run(experiment, tags=self.identity, run_name=self.arm.label)
+        client.log_batch(run.info.run_id, params=[Param(name, str(params[name])[:PARAM_LIMIT]) for name in params])
+        settings = {"recipe": recipe, "seeds": seeds, "scenarios": list(map(vars, scenarios))}
+        client.log_dict(run.info.run_id, settings, "settings.json")
+        return run
+
+    def log_pictures(self, client: Any, run_id: str) -> None:
+        """As a table, which MLflow shows side by side across runs. The full set is DVC's to keep."""
+        chosen = sorted(self.summary.scored, key=lambda score: score.seed)[:PICTURES_LOGGED]
+        if not chosen:
             return
-        client.set_terminated(earlier.info.run_id, "KILLED")
-        client.delete_run(earlier.info.run_id)  # the same samples, before a resume completed them
-
-    tags = {"occtext.key": key, "occtext.content": content, **lineage()}
-    run, now = client.create_run(experiment, tags=tags, run_name=arm.label).info.run_id, int(time.time() * 1000)
-    recipe = arm.recipe.describe()
-    params = {
-        "method": arm.method,
-        "scenarios": len(plan.scenarios),
-        "seeds": len(plan.experiment.seeds),
-        "detector.threshold": arm.threshold,
-        **flatten(recipe["settings"] or {}),
-        **summary.provenance(),
-    }
-    client.log_batch(
-        run,
-        metrics=[Metric(name, round(value, 4), now, 0) for name, value in metrics.items() if value is not None],
-        params=[Param(name, str(value)[:PARAM_LIMIT]) for name, value in params.items()],
-    )
-    whole = {"recipe": recipe, "seeds": plan.experiment.seeds, "scenarios": list(map(vars, plan.scenarios))}
-    client.log_dict(run, whole, "settings.json")
-    log_pictures(client, run, results.store.root, summary)
-    client.set_terminated(run, "FINISHED" if len(summary.scored) == len(summary.scores) else "FAILED")
+        pictures = [read_picture(self.root / str(score.image)) for score in chosen]
+        for picture in pictures:
+            picture.thumbnail(THUMBNAIL)
+        table = {
+            "sample": [f"{score.scenario}, seed {score.seed}" for score in chosen],
+            "image": pictures,
+            **{name: [getattr(score, name) for score in chosen] for name in ("read", "text_sim", "occ_align")},
+        }
+        client.log_dict(run_id, {"columns": list(table), "data": []}, "samples.json")  # `log_table` only appends
+        client.log_table(run_id, table, "samples.json")
 
 
-def log_pictures(client: Any, run: str, root: Path, summary: Summary) -> None:
-    """As a table, which MLflow shows side by side across runs. The full set is DVC's to keep."""
-    chosen = sorted(summary.scored, key=lambda score: score.seed)[:PICTURES_LOGGED]
-    pictures = [Image.open(root / str(score.image)) for score in chosen]
-    for picture in pictures:
-        picture.thumbnail(THUMBNAIL)
-    table = {
-        "sample": [f"{score.scenario}, seed {score.seed}" for score in chosen],
-        "image": pictures,
-        **{name: [getattr(score, name) for score in chosen] for name in ("read", "text_sim", "occ_align")},
-    }
-    if chosen:
-        client.log_table(run, table, "samples.json")
+def seed_ranges(seeds: Sequence[int]) -> str:
+    """As `--seeds` takes them."""
+    ranges = []
+    for _, group in groupby(enumerate(seeds), key=lambda item: item[1] - item[0]):
+        first, *rest = (seed for _, seed in group)
+        ranges.append(f"{first}-{rest[-1]}" if rest else str(first))
+    return ",".join(ranges)
+
+
+def scenario_names(scenarios: Sequence[Scenario]) -> str:
+    """The hash tells apart two sets with the same ids."""
+    names = ", ".join(scenario.id for scenario in scenarios[:SCENARIOS_NAMED])
+    more = f" and {len(scenarios) - SCENARIOS_NAMED} more" if len(scenarios) > SCENARIOS_NAMED else ""
+    return f"{names}{more} ({digest(scenarios)[:6]})"
 
 
 def lineage() -> dict[str, str]:
     """The git commit and, inside a DVC stage, the hashes of the data that the earlier stages wrote."""
     tags: dict[str, str] = {}
-    if Path(".git").exists():
+    if any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
         commit = subprocess.run(["git", "rev-parse", "-q", "--verify", "HEAD"], capture_output=True, text=True).stdout
         tags |= {"mlflow.source.git.commit": commit.strip()} if commit else {}
     if os.environ.get("DVC_ROOT") and Path("dvc.lock").exists():
-        stages = yaml.safe_load(Path("dvc.lock").read_text())["stages"]
+        stages = read_yaml(Path("dvc.lock"))["stages"]
         outputs = [out for name in ("scenarios", "generate") for out in stages.get(name, {}).get("outs", [])]
-        tags |= {f"dvc.{Path(out['path']).stem}": out["md5"] for out in outputs}
+        tags |= {f"dvc.{Path(out['path']).stem}": spelling(out["md5"]) for out in outputs}
     return tags

@@ -1,6 +1,6 @@
 """The method and its ablations: which parts of the engine each one switches on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 from . import raster
@@ -47,8 +47,33 @@ class Variant:
             font=raster.read_font(settings.glyph.font) if self.glyphs else None,
             reads=tuple(reads),
             ignores=tuple(ignores),
-            corrections=(*checkpoint.corrections, *["scaled-attention"] * (settings.precision in FP8_PRECISIONS)),
+            inert=self.inert(checkpoint, settings),
+            corrections=(*checkpoint.corrections, *self.corrections(settings)),
         )
+
+    def corrections(self, settings: FluxSettings) -> list[str]:
+        applies = {
+            "scaled-attention": settings.precision in FP8_PRECISIONS,
+            "no-pull": self.steered and settings.object.pull_until == 0,
+        }
+        return [name for name in applies if applies[name]]
+
+    def inert(self, checkpoint: Checkpoint, settings: FluxSettings) -> tuple[str, ...]:
+        """Settings of the sections that it reads, which leave its pictures as they are."""
+        inert = []
+        if checkpoint.is_schnell:
+            inert += ["guidance"]
+        if settings.glyph.filter == "none":
+            inert += ["glyph.frequency", "glyph.bandwidth"]
+        if not self.glyphs:
+            inert += ["mask.glyph_support"]
+        if self.steered:
+            has_choice = settings.object.place == "auto" and settings.object.tries > 1
+            read = ["cutoff", "object_layers", "object_direction"] if has_choice else ["cutoff"]
+            inert += [f"mask.{field.name}" for field in fields(settings.mask) if field.name not in read]
+        if settings.object.place != "auto":
+            inert += ["object.tries"]
+        return tuple(inert)
 
     def check(self, scenario: Scenario, recipe: Recipe, checkpoint: Checkpoint) -> None:
         """Refuse, before any weights are loaded, what could not be drawn."""

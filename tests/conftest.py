@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -15,6 +16,7 @@ for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI"):
     os.environ.pop(name, None)
 if not shutil.which("nvidia-smi"):
     os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is imported
+signal.signal(signal.SIGINT, signal.default_int_handler)  # children would inherit a background job's deafness
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -107,3 +107,21 @@ def work_through(job):
     for stage in (job.generation, job.evaluation):
         for work in stage():
             work.run(lambda: None)
+
+
+def finished(out="results", **chosen):
+    """A run without Ray, Prefect or MLflow."""
+    from occtext.job import Job
+
+    return written(Job(plan(**chosen), Path(out)))
+
+
+def written(job):
+    from occtext.report import write_report
+    from occtext.results import Results
+
+    if job.plan.arms[0].contents is None:
+        job.write_inputs()
+    work_through(job)
+    write_report(results := Results(job.plan, job.store))
+    return results

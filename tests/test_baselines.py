@@ -102,6 +102,7 @@ def test_swapping_the_order_changes_only_the_overlap(options):
         loaded.model.pipeline.unet.mid_block.attentions[0].transformer_blocks[0].attn2,
         loaded.sample().recipe.settings,
     )
+    layer.cpu()
     torch.manual_seed(0)
     hidden, contexts, boxes = (
         torch.randn(2, 64, 32),

@@ -88,7 +88,7 @@ def test_the_other_readings_equal_the_literal_ones(method, settings):
 
 
 def test_a_mask_of_ones_is_plain_flux(quick):
-    unmasked = denoise(quick, quick.sample(REQUEST), Image.new("L", (8, 8), 255))
+    unmasked = denoise(quick, quick.sample(REQUEST), Image.new("L", (256, 256), 255))
     assert torch.equal(unmasked.latents, denoise(quick, quick.sample(REQUEST, method="flux")).latents)
 
 

@@ -107,9 +107,6 @@ def test_scoring_another_systems_pictures():
     for name in ("theirs/s0/0.png", "theirs/s0/1.JPG", "theirs/s1/0.png"):
         Path("images", name).parent.mkdir(parents=True, exist_ok=True)
         Image.new("RGB", (32, 32)).save(Path("images", name))
-    Image.new("1", (20_000, 20_000)).save("images/theirs/s1/1.png")
-    assert "1.png is larger than the limit" in occtext("score", "images", "--scenarios", "scenarios.yaml", status=2)
-    Path("images/theirs/s1/1.png").unlink()
     assert "3/4" in occtext("score", "images", "--scenarios", "scenarios.yaml", status=1)
     assert [row["status"] for row in scores("scores")] == ["ok", "ok", "ok", "missing"]
     with browser_page() as page:

@@ -14,6 +14,8 @@ from PIL import Image
 from occtext import Renderer
 from occtext.cli import main
 from occtext.errors import InputError
+from occtext.generator import token_mask
+from occtext.masks import fitted_mask
 from occtext.spec import ASSETS
 
 FLAGS = ["render", "--model=mini", *(f"--{k}={v}" for k, v in REQUEST.items())]
@@ -155,3 +157,38 @@ def test_threads_that_share_a_renderer_get_the_pictures_that_they_would_alone(qu
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(draw, (1, 2))) == [draw(1), draw(2)]
+
+
+def test_a_mask_lies_where_it_was_drawn_when_the_picture_is_cropped():
+    """1080 rows are 67.5 tokens. Stretched over 68, this mask would take the wrong ones."""
+    drawn = Image.new("L", (1920, 1080))
+    drawn.paste(255, (0, 1024, 16, 1046))
+    tokens = token_mask(fitted_mask(drawn, drawn.size), 16).numpy()
+    assert np.argwhere(tokens).tolist() == [[64, 0]]
+    assert fitted_mask(tokens, drawn.size).getbbox() == (0, 1024, 16, 1040)
+
+
+def test_a_pictures_mask_can_be_given_back(quick):
+    first = quick.render(**REQUEST)
+    assert largest_difference(quick.render(**REQUEST, mask=first.mask).image, first.image) == 0
+    for wrong in (first.mask[1:], first.mask.astype(float), "mask.png"):
+        with pytest.raises(InputError, match="mask"):
+            quick.render(**REQUEST, mask=wrong)
+
+
+def test_a_place_replaces_a_stored_mask_and_is_refused_beside_a_given_one(capsys):
+    Image.new("L", (256, 256), 255).save("mask.png")
+    plus = [*FLAGS, "--method=dual-stream-plus"]
+    assert main([*plus, "--mask=mask.png", "--place=left"]) == 2
+    assert main([*plus, "--mask=mask.png", "--out=masked.png", "--set=mask.dilation=0.2"]) == 0
+    assert "mask.dilation changes nothing" in capsys.readouterr().err
+    assert main(["render", "--from=masked.png", "--place=left", "--out=moved.png"]) == 0
+    assert main([*plus, "--place=left", "--out=placed.png"]) == 0
+    assert largest_difference(Image.open("moved.png"), Image.open("placed.png")) == 0
+
+
+def test_a_pull_that_ends_at_zero_never_begins():
+    def picture(settings):
+        return Renderer("mini", QUICK | settings).render(**REQUEST, method="dual-stream-plus").image
+
+    assert largest_difference(picture({"object.pull_until": 0}), picture({"object.pull": 0})) <= 1

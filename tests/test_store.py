@@ -2,11 +2,12 @@
 
 import json
 import shutil
+import time
 from pathlib import Path
 
 import pytest
 import torch
-from helpers import JUDGES, QUICK, REQUEST, ROOT, STAND_IN, largest_difference, plan, project, scores, work_through
+from helpers import JUDGES, QUICK, REQUEST, ROOT, STAND_IN, finished, largest_difference, plan, project, scores
 from PIL import Image
 
 from occtext import files
@@ -23,13 +24,6 @@ FIVE = ["flux", "flux-text", "flux-sgmi", "flux-stacking", "dual-stream"]
 
 def job(**chosen):
     return Job(plan(**chosen), Path("results"))
-
-
-def finished(**chosen):
-    done = job(**chosen)
-    work_through(done)
-    write_report(results := Results(done.plan, done.store))
-    return results
 
 
 def test_a_change_makes_only_the_pictures_that_it_affects():
@@ -108,6 +102,17 @@ def test_a_truncated_file_is_made_again(victim):
     path.write_bytes(path.read_bytes()[:40])
     assert list(map(str, job().missing())) == [f"{STAND_IN}/s0/1"]
     assert not finished().failed
+
+
+def test_a_judged_picture_that_is_damaged_at_the_same_size_is_made_again(monkeypatch):
+    monkeypatch.setattr(files, "CLOCK_TICK", 0)
+    project()
+    path = Path("results", finished().scores[1].image)
+    with (checked := job()).running():
+        assert not checked.missing()
+    time.sleep(0.02)  # past the file system's clock tick
+    path.write_bytes(path.read_bytes()[:-20] + bytes(20))
+    assert list(map(str, job().missing())) == [f"{STAND_IN}/s0/1"]
 
 
 def test_removed_scenarios_are_not_scored_and_are_kept_until_pruned():

@@ -17,7 +17,7 @@ from ..generator import Generator, token_mask
 from ..needs import Needs
 from ..scenarios import make_scenario
 from ..settings import FluxSettings, GlyphSettings, Precision
-from ..spec import Runtime, Sample
+from ..spec import Rendering, Runtime, Sample
 from ..variants import VARIANTS
 from . import checkpoints
 from .reference import Literal, request_for
@@ -44,10 +44,10 @@ def quantise_stock(model: Any) -> None:
                 block.set_submodule(name, StockFp8(layer))
 
 
-def central_mask() -> Image.Image:
+def central_mask(size: tuple[int, int]) -> Image.Image:
     mask = Image.new("L", (16, 16))
     mask.paste(255, (5, 5, 11, 11))
-    return mask
+    return mask.resize(size, Image.Resampling.BOX)
 
 
 class Bench:
@@ -89,7 +89,7 @@ class Bench:
     def run(self) -> dict[str, Any]:
         fixed = replace(self.settings, glyph=GlyphSettings(polarity="dark"))
         request = request_for(Generator(self.pipeline, "bf16", Runtime()), self.pipeline, self.sample(fixed))
-        literal, mask = Literal(self.pipeline, fixed), token_mask(central_mask(), request.grid)
+        literal, mask = Literal(self.pipeline, fixed), token_mask(central_mask(fixed.size), Rendering.token_side)
 
         def time_literal(path: str) -> None:
             self.note("first_image_seconds", path, self.seconds(lambda: self.compare(path, denoise())))
@@ -121,7 +121,7 @@ class Bench:
             settings = replace(self.settings, precision=path)
             start, fixed = now(self.device), self.sample(replace(settings, glyph=GlyphSettings(polarity="dark")))
             with torch.inference_mode():
-                self.compare(path, generator.prepare(fixed, central_mask())().latents)
+                self.compare(path, generator.prepare(fixed, central_mask(self.settings.size))().latents)
             self.note("first_image_seconds", path, now(self.device) - start)
             generator.render(self.sample(replace(settings, steps=1), "flux"))  # warms the decoder up
             with metered(self.device) as cost:  # a new prompt, so that encoding is measured

@@ -65,8 +65,9 @@ def build_parser() -> ArgumentParser:
     add_experiment(add)
     add("--fetch", action="store_true", help="download the weights that are not cached")
 
-    add = command("prune", "prune:prune", "list or delete the stored samples that the experiment no longer asks for")
+    add = command("prune", "prune:prune", "list or delete the stored samples that later ones have replaced")
     add_experiment(add)
+    add("--all", action="store_true", help="also earlier runs' samples of other methods, scenarios or seeds")
     add("--delete", action="store_true", help="without it, nothing is deleted")
 
     add = command("init", "project:init", "write params.yaml, dvc.yaml and the scenarios into a folder")
@@ -91,7 +92,7 @@ def add_settings(add: Any) -> None:
 
 def add_experiment(add: Any) -> None:
     add("--profile", help="a profile of params.yaml, such as mini or paper")
-    add("--scenarios", metavar="FILE", help="YAML or CSV")
+    add("--scenarios", metavar="FILE", help="YAML, CSV or .xlsx")
     add("--methods", metavar="a,b")
     add("--seeds", metavar="0-7")
     add("--out", type=Path, default=Path("results"), metavar="DIR", help="default: %(default)s")

@@ -13,13 +13,16 @@ from tqdm import tqdm
 from ..environment import importing
 from ..errors import InputError, SetupError, note
 from ..figures import sheet
-from ..picture import Picture, open_picture, read_request, writable
+from ..images import read_picture
+from ..masks import Mask
+from ..picture import Picture, read_request, writable
 from ..renderer import Renderer
-from ..schema import Tree, assignments, build, merge, parse_seeds
+from ..schema import Tree, assignments, build, flatten, merge, parse_seeds
 from ..settings import DEFAULT_MODEL
 from ..spec import Runtime
 
 MAX_SEEDS = 64
+PLACING = {"object.place", "object.overlap", "object.size", "object.tries"}
 
 
 def render(arguments: Namespace) -> None:
@@ -38,12 +41,15 @@ def render(arguments: Namespace) -> None:
     extras = ["mask"] if arguments.preview else [name for name in ("base", "explain") if getattr(arguments, name)]
     for path in [*paths.values(), *(beside(path, name) for path in paths.values() for name in extras)]:
         writable(path, arguments.force)
-    mask = open_picture(arguments.mask) if arguments.mask else earlier.get("mask")
+    chosen = chosen_settings(arguments)
+    mask = mask_of(arguments, earlier, method)
 
     runtime = build(Runtime, settings.pop("runtime", {}), "runtime.")
     model = str(settings.pop("model", DEFAULT_MODEL))
     renderer = Renderer(model, settings, runtime)
     samples = [renderer.sample(scenario, seed, method) for seed in seeds]
+    if idle := [name for name in flatten(chosen) if not samples[0].recipe.is_changed_by(name)]:
+        note(f"{', '.join(idle)} changes nothing in this picture of {method}")
     if earlier and earlier["recipe"] != samples[0].recipe.describe():
         note(f"the weights, font or settings are not those of {arguments.source}")
     with importing():
@@ -67,11 +73,27 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def settings_of(arguments: Namespace, earlier: Tree) -> Tree:
+def chosen_settings(arguments: Namespace) -> Tree:
     flags = {"model": arguments.model, "size": arguments.size, "glyph.font": arguments.font}
     flags |= {"object.place": arguments.place, "object.overlap": arguments.overlap}
-    chosen = merge(assignments(arguments.set), given(flags))
+    return merge(assignments(arguments.set), given(flags))
+
+
+def settings_of(arguments: Namespace, earlier: Tree) -> Tree:
+    chosen = chosen_settings(arguments)
     return merge(earlier.get("settings", {}), {"revision": None} if "model" in chosen else {}, chosen)
+
+
+def mask_of(arguments: Namespace, earlier: Tree, method: str) -> Mask | None:
+    placing = sorted(PLACING & flatten(chosen_settings(arguments)).keys()) if method == "dual-stream-plus" else []
+    if arguments.mask and placing:
+        raise InputError(f"--mask and {', '.join(placing)} both say where the occluder goes: give one of them")
+    if arguments.mask:
+        return read_picture(arguments.mask, ground="black")
+    if placing and earlier.get("mask") is not None:
+        note(f"the mask stored in {arguments.source} gives way to {', '.join(placing)}")
+        return None
+    return earlier.get("mask")
 
 
 def scenario_of(arguments: Namespace, earlier: Tree) -> Tree:

@@ -11,7 +11,7 @@ from ..environment import STATE
 from ..errors import InputError, SetupError
 from ..guard import Access
 from ..processes import LOOPBACK, listener, process_group, server, until_stopped, wait_for
-from ..tracking import VIEW, last_experiment, tracking_uri
+from ..tracking import ARTIFACTS, VIEW, follow_move, last_experiment, tracking_uri
 from .links import hide_output_file, opened_in_browser
 
 CANCEL_SECONDS = 45  # Prefect gives a cancelled run 30 to end
@@ -28,12 +28,13 @@ def ui(arguments: Namespace) -> None:
             webbrowser.open(link)
         return
 
+    follow_move()
     # What `mlflow server` sets for its workers. Started through that command, they would outlive this one.
     environment = {
         **os.environ,
         "_MLFLOW_SERVER_FILE_STORE": tracking_uri(),
         "_MLFLOW_SERVER_REGISTRY_STORE": tracking_uri(),
-        "_MLFLOW_SERVER_ARTIFACT_ROOT": (STATE.resolve() / "artifacts").as_uri(),
+        "_MLFLOW_SERVER_ARTIFACT_ROOT": ARTIFACTS.resolve().as_uri(),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     log = STATE / "mlflow.log"

@@ -127,6 +127,7 @@ class SteeredSampler(Sampler):
         watch: Watch | None = None,
     ) -> tuple[Tensor, Tensor]:
         """The pull ends once the object has formed: kept on, it distorts the details."""
-        pulling = stride[0] <= self.settings.object.pull_until * self.settings.steps
+        last_step = self.settings.object.pull_until * self.settings.steps
+        pulling = last_step > 0 and stride[0] <= last_step
         out = self.model(latents, edit, stride[0], replace=(base.kv, mask), watch=watch, pull=pull if pulling else None)
         return self.schedule.euler(latents, out.velocity, stride), out.attention

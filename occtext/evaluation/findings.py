@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from ..spec import Box, Weights
+from ..spec import Box
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -31,14 +32,28 @@ class Detection:
     score: float
 
 
+def as_stored(found: Fragment | Detection) -> dict[str, Any]:
+    """In plain numbers. A box that cannot be right fails its picture, rather than score it."""
+    if isinstance(found, Fragment):
+        corners = [(float(x), float(y)) for x, y in found.corners]
+        if len(corners) != 4:
+            raise ValueError(f"a Fragment has four corners, not {len(corners)}")
+        return {"text": str(found.text), "corners": corners, "confidence": float(found.confidence)}
+    x0, y0, x1, y1 = map(float, found.box)
+    if not (-1 <= x0 <= x1 <= 2 and -1 <= y0 <= y1 <= 2 and math.isfinite(found.score)):
+        raise ValueError(f"a Detection has a score, and x0, y0, x1, y1 as fractions of the picture, not {found}")
+    return {"box": (x0, y0, x1, y1), "score": float(found.score)}
+
+
 class Judge(Protocol):
-    """A frozen dataclass whose fields are its settings. Making one loads nothing."""
+    """A frozen dataclass whose fields are its settings. Making one loads nothing.
 
-    def identity(self) -> tuple[Weights, ...]:
-        """The weights, pinned. With the settings, they key what the judge found."""
-
-    def fetch(self, download: bool = True) -> None:
-        """Put the weights in the cache, or with `download=False` raise `SetupError` if they are not there."""
+    It may also have:
+    - `version`, to be raised when what it finds changes for a reason that its own code does not show;
+    - `identity() -> tuple[Weights, ...]`, its weights, pinned. With the settings, they key what it found;
+    - `fetch(download)`, which puts them in the cache, or with `download=False` raises `SetupError` if they are not;
+    - `check(subject)`, which raises `InputError` for lettering or an occluder that it cannot judge.
+    """
 
     def load(self, device: str) -> Read | Detect: ...
 

@@ -1,14 +1,14 @@
 """The reader and the detector that an experiment names."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, is_dataclass
 from functools import cached_property
 from typing import Annotated, Any
 
 from ..errors import InputError
 from ..plugins import Table
 from ..schema import Between, build, convert
-from ..spec import digest
+from ..spec import Scenario, Weights, digest, plain
 from .findings import SCORE_FLOOR, Judge
 
 DEFAULT_THRESHOLD = 0.35
@@ -28,25 +28,47 @@ DETECTORS = Table(
 
 @dataclass(frozen=True)
 class Seat:
-    """A judge with its name."""
+    """A judge with its name. Of a judge's methods only `load` is required."""
 
     name: str
     judge: Judge
+    code: str = ""
+    """The hash of a plug-in's code, where it is part of the key."""
 
     @classmethod
-    def fill(cls, table: Table, options: Mapping[str, Any]) -> "Seat":
+    def fill(cls, table: Table, options: Mapping[str, Any], shared: Collection[str] = ()) -> "Seat":
+        """The `shared` settings are not the judge's own."""
         if not isinstance(options, Mapping) or "name" not in options:
             raise InputError(f"{table.kind} must be a section with a name, as {table.kind}.name={min(table.paths)}")
-        settings = {key: value for key, value in options.items() if key not in ("name", "threshold")}
-        return cls(options["name"], build(table[str(options["name"])], settings, f"{table.kind}."))
+        name = str(options["name"])
+        if not is_dataclass(kind := table[name]) or not hasattr(kind, "load"):
+            raise InputError(f"the {table.kind} {name} must be a dataclass with a method `load`")
+        settings = {key: value for key, value in options.items() if key != "name" and key not in shared}
+        return cls(name, build(table[name], settings, f"{table.kind}."))
+
+    @cached_property
+    def weights(self) -> tuple[Weights, ...]:
+        return self.judge.identity() if hasattr(self.judge, "identity") else ()
 
     @cached_property
     def key(self) -> str:
-        return digest(self.name, self.judge, self.judge.identity())
+        version = getattr(self.judge, "version", 1)
+        is_setting = "version" in plain(self.judge)
+        since_format_1 = [*([] if version == 1 or is_setting else [str(version)]), *filter(None, [self.code])]
+        return digest(self.name, self.judge, self.weights, *since_format_1)
 
     @cached_property
     def title(self) -> str:
-        return ", ".join(map(str, self.judge.identity())) or self.name
+        return ", ".join(map(str, self.weights)) or self.name
+
+    def fetch(self, download: bool = True) -> None:
+        if hasattr(self.judge, "fetch"):
+            self.judge.fetch(download)
+
+    def check(self, subjects: Iterable[str]) -> None:
+        """A judge refuses a name or a script that it does not know, rather than score it 0."""
+        for subject in dict.fromkeys(subjects) if hasattr(self.judge, "check") else []:
+            self.judge.check(subject)  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)
@@ -56,12 +78,11 @@ class Judges:
 
     @classmethod
     def named(cls, reader: Mapping[str, Any], detector: Mapping[str, Any]) -> "Judges":
-        return cls(Seat.fill(READERS, reader), Seat.fill(DETECTORS, detector))
+        return cls(Seat.fill(READERS, reader), Seat.fill(DETECTORS, detector, shared=["threshold"]))
 
-    def check(self, occluder: str) -> None:
-        """A closed-set detector refuses names outside its classes, rather than score them 0."""
-        if check := getattr(self.detector.judge, "check", None):
-            check(occluder)
+    def check(self, scenarios: Sequence[Scenario]) -> None:
+        self.reader.check(scenario.text for scenario in scenarios)
+        self.detector.check(scenario.occluder for scenario in scenarios)
 
 
 def parse_threshold(value: Any) -> float:
