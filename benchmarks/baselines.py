@@ -10,14 +10,14 @@ from typing import Any
 
 from occtext.bench import checkpoints
 from occtext.bench.speed import SCENARIO
-from occtext.device import choose_device, device_name, metered
-from occtext.loading import dtype_of
+from occtext.core.needs import Needs
+from occtext.core.records import Recipe, Runtime, Sample
+from occtext.core.scenarios import make_scenario
+from occtext.core.schema import build
+from occtext.engine.ops.device import choose_device, device_name, metered
 from occtext.methods import method_named
 from occtext.methods.stock import StockPipeline, part_bytes
-from occtext.needs import Needs
-from occtext.scenarios import make_scenario
-from occtext.schema import build
-from occtext.spec import Recipe, Runtime, Sample
+from occtext.weights.pipelines import dtype_of
 
 from .cap import cap_memory
 

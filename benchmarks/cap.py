@@ -2,7 +2,7 @@
 
 import torch
 
-from occtext.device import release_memory
+from occtext.engine.ops.device import release_memory
 
 
 def cap_memory(gigabytes: float | None) -> None:

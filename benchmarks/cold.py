@@ -11,13 +11,13 @@ import torch
 
 from occtext.bench.reference import Literal, request_for
 from occtext.bench.speed import SCENARIO
-from occtext.checkpoint import Checkpoint
-from occtext.device import choose_device
-from occtext.generator import Generator
-from occtext.loading import load_flux
+from occtext.core.records import Runtime, Sample
+from occtext.core.scenarios import make_scenario
+from occtext.engine.flux1.checkpoint import Checkpoint
+from occtext.engine.flux1.loading import load_flux
+from occtext.engine.ops.device import choose_device
 from occtext.methods import method_named
-from occtext.scenarios import make_scenario
-from occtext.spec import Runtime, Sample
+from occtext.render.resident import ResidentModel
 
 
 def cold(folder: Path) -> None:
@@ -39,7 +39,7 @@ def cold(folder: Path) -> None:
 def literal(folder: str, png: str) -> None:
     recipe = method_named("dual-stream").recipe({"model": folder})
     pipeline = load_flux(Checkpoint(recipe.weights), recipe.precision).to(choose_device(Runtime()))
-    generator = Generator(pipeline, recipe.precision, Runtime())
+    generator = ResidentModel(pipeline, recipe.precision, Runtime())
     request = request_for(generator, pipeline, Sample("dual-stream", make_scenario(SCENARIO), 0, recipe))
     with torch.inference_mode():
         latents, _ = Literal(pipeline, recipe.settings).denoise(request)

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from occtext import raster
+from occtext.core import raster
+from occtext.core.records import Scenario
 from occtext.evaluation.boxes import bounds
 from occtext.evaluation.depth import depth
 from occtext.evaluation.readers import RapidOcr
 from occtext.evaluation.text import match_text
-from occtext.spec import Scenario
 
 SIDE, SPRITE, COUNT = 256, 76, 200
 WORDS = ["HARBOUR", "WINTER", "MARKET", "PLANET", "GARDENS", "SILVER", "RADIO", "NORTHERN"]

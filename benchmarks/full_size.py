@@ -17,11 +17,12 @@ from safetensors.torch import save_file
 from occtext.bench import checkpoints
 from occtext.bench.single_files import original_layout, scaled_fp8
 from occtext.bench.speed import SCENARIO
-from occtext.device import choose_device
+from occtext.core.records import Runtime, Sample
+from occtext.core.scenarios import make_scenario
+from occtext.engine.ops.device import choose_device
+from occtext.experiment.cluster.shards import ShardItem
+from occtext.experiment.cluster.worker import Worker
 from occtext.methods import method_named
-from occtext.scenarios import make_scenario
-from occtext.shards import Order, Worker
-from occtext.spec import Runtime, Sample
 
 from .cap import cap_memory
 from .cold import cold
@@ -47,7 +48,7 @@ class Trial:
         scenario = make_scenario(SCENARIO)
         samples = [Sample(name, scenario, seed, method_named(name).recipe(self.options | options)) for name in methods]
         start = time.perf_counter()
-        outcomes = list(self.worker.generate([Order(sample, share) for sample in samples]))
+        outcomes = list(self.worker.generate([ShardItem(sample, share) for sample in samples]))
         wall = time.perf_counter() - start
         busy = sum(outcome.facts.get(name) or 0 for outcome in outcomes for name in SHOWN[:3])
         denoising = sum(outcome.facts.get("denoise_seconds", 0) for outcome in outcomes)

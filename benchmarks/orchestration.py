@@ -11,12 +11,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from occtext.experiment import read_experiment
-from occtext.job import Job
-from occtext.plan import Plan
-from occtext.report import write_report
-from occtext.results import Results, finding_names
-from occtext.store import Outcome
+from occtext.experiment.config import read_experiment
+from occtext.experiment.job import Job
+from occtext.experiment.plan import Plan
+from occtext.experiment.reporting.report import write_report
+from occtext.experiment.reporting.results import RunScores, finding_names
+from occtext.experiment.store import EncodedSample
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1] / "tests")}
 sys.path.append(ENVIRONMENT["PYTHONPATH"])
@@ -61,7 +61,7 @@ def stored(scenarios: int, seeds: int, judged: bool) -> Job:
     fragment = {"text": "COFFEE", "corners": [(4, 13), (28, 13), (28, 19), (4, 19)]}
     found = {"reader": fragment, "detector": {"box": (0.4, 0.3, 0.6, 0.7), "score": 0.9}}
     for sample in job.missing():
-        job.store.save(sample, Outcome("ok", image=sample.key.encode()))
+        job.store.save(sample, EncodedSample("ok", image=sample.key.encode()))
         names = finding_names(job.judges, sample, job.store.record(sample)) if judged else {}
         for seat, name in names.items():
             job.store.save_finding(name, {"status": "ok", "size": (32, 32), "found": [found[seat]]})
@@ -98,7 +98,7 @@ def resuming() -> None:
 
 def report() -> None:
     job, start = stored(100, 100, judged=True), time.perf_counter()
-    write_report(Results(job.plan, job.store))
+    write_report(RunScores(job.plan, job.store))
     built, start = time.perf_counter() - start, time.perf_counter()
     browser = ["chromium", "--headless", "--host-resolver-rules=MAP * ~NOTFOUND", "--dump-dom"]
     page = subprocess.run(

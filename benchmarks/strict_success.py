@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from occtext.core.records import Box
+from occtext.core.trees import assignments
 from occtext.evaluation.scores import Score
-from occtext.evaluation.statistics import estimate
-from occtext.experiment import read_experiment
-from occtext.plan import Plan
-from occtext.results import Results
-from occtext.schema import assignments
-from occtext.spec import Box
-from occtext.store import Store
+from occtext.experiment.config import read_experiment
+from occtext.experiment.plan import Plan
+from occtext.experiment.reporting.results import RunScores
+from occtext.experiment.reporting.statistics import estimate
+from occtext.experiment.store import Store
 
 DISTINCT = 60
 """In levels of 255, in any channel."""
@@ -43,7 +43,7 @@ def hidden_ink(root: Path, score: Score, base: Score) -> float:
 
 
 if __name__ == "__main__":
-    results = Results(Plan.of(read_experiment(assignments(sys.argv[2:]))), Store(Path(sys.argv[1])))
+    results = RunScores(Plan.of(read_experiment(assignments(sys.argv[2:]))), Store(Path(sys.argv[1])))
     bases = {(s.scenario, s.seed): s for s in results.scores if s.method == "flux-sgmi"}
 
     def strict(score: Score) -> bool:

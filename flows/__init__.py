@@ -1,5 +1,5 @@
 """The Prefect flows behind `occtext run`, the DVC stages and the deployments. Installed as `occtext_flows`."""
 
-from occtext.environment import keep_private
+from occtext.core.environment import keep_private
 
 keep_private()

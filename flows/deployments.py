@@ -8,13 +8,13 @@ from typing import Any
 from prefect import flow
 from prefect.runner import Runner
 
-from occtext.errors import OcctextError
-from occtext.evaluation.tables import ABLATION
-from occtext.experiment import overrides, read_experiment
-from occtext.external import Import, check_settings
-from occtext.job import STAGES, Job
-from occtext.plan import Plan
-from occtext.report import printed
+from occtext.core.errors import OcctextError
+from occtext.experiment.config import overrides, read_experiment
+from occtext.experiment.external import ExternalPictures, check_settings
+from occtext.experiment.job import STAGES, Job
+from occtext.experiment.plan import Plan
+from occtext.experiment.reporting.report import printed
+from occtext.experiment.reporting.tables import ABLATION
 
 from .stages import run_stages
 
@@ -46,7 +46,7 @@ def score(
     """Score another system's pictures, laid out as IMAGES/<method>/<scenario id>/<seed>.png."""
     chosen = overrides(settings or {}, profile=profile, scenarios=scenarios)
     check_settings(chosen)
-    pictures = Import.of(Path(images), read_experiment(chosen), Path(out))
+    pictures = ExternalPictures.of(Path(images), read_experiment(chosen), Path(out))
     job = Job(pictures.plan, Path(out))
     with job.running():
         pictures.copy_into(job.store)

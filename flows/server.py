@@ -8,10 +8,10 @@ from contextlib import contextmanager
 
 from filelock import FileLock
 
-from occtext.environment import STATE, importing
-from occtext.errors import SetupError
-from occtext.guard import Access, basic
-from occtext.processes import LOOPBACK, listener, server, wait_for
+from occtext.core.environment import STATE, importing
+from occtext.core.errors import SetupError
+from occtext.core.servers.guard import Access, basic
+from occtext.core.servers.processes import LOOPBACK, listener, server, wait_for
 
 PASSWORD_VARIABLES = ("PREFECT_SERVER_API_AUTH_STRING", "PREFECT_API_AUTH_STRING")
 ANSWER_SECONDS = 10

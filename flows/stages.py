@@ -17,10 +17,10 @@ from prefect.states import Cancelled, State
 from prefect.task_runners import ThreadPoolTaskRunner
 from tqdm import tqdm
 
-from occtext.errors import SetupError
-from occtext.evaluation.tables import overview, sources
-from occtext.job import Job, Work
-from occtext.spec import digest
+from occtext.core.errors import SetupError
+from occtext.core.keys import digest
+from occtext.experiment.job import Job, Work
+from occtext.experiment.reporting.tables import overview, sources
 
 from .recovery import close_abandoned, tag_current_run
 

@@ -4,13 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .errors import OcctextError
-    from .picture import Picture
-    from .renderer import Renderer
-    from .spec import Runtime
+    from occtext.core.errors import OcctextError
+    from occtext.core.records import Runtime
+    from occtext.render.picture import Picture
+    from occtext.render.renderer import Renderer
 
 __all__ = ["OcctextError", "Picture", "Renderer", "Runtime"]
-_HOMES = {"OcctextError": "errors", "Picture": "picture", "Renderer": "renderer", "Runtime": "spec"}
+_HOMES = {
+    "OcctextError": "core.errors",
+    "Picture": "render.picture",
+    "Renderer": "render.renderer",
+    "Runtime": "core.records",
+}
 
 
 def __getattr__(name: str) -> Any:

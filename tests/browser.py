@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from occtext.processes import LOOPBACK
+from occtext.core.servers.processes import LOOPBACK
 
 
 @contextmanager

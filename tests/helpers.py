@@ -10,8 +10,8 @@ import pytest
 import torch
 import yaml
 
-from occtext.experiment import read_experiment
-from occtext.plan import Plan
+from occtext.experiment.config import read_experiment
+from occtext.experiment.plan import Plan
 
 ROOT = Path(__file__).parents[1]
 REQUEST = {"text": "COFFEE", "scene": "a red poster", "occluder": "umbrella"}
@@ -87,7 +87,7 @@ def wait_until(condition, seconds=100):
 
 def work_through(job):
     """Generation and judging by the product's own shard runner, in this process."""
-    from occtext.shards import Worker
+    from occtext.experiment.cluster.worker import Worker
 
     class Call:
         def __init__(self, method):
@@ -111,17 +111,17 @@ def work_through(job):
 
 def finished(out="results", **chosen):
     """A run without Ray, Prefect or MLflow."""
-    from occtext.job import Job
+    from occtext.experiment.job import Job
 
     return written(Job(plan(**chosen), Path(out)))
 
 
 def written(job):
-    from occtext.report import write_report
-    from occtext.results import Results
+    from occtext.experiment.reporting.report import write_report
+    from occtext.experiment.reporting.results import RunScores
 
     if job.plan.arms[0].contents is None:
         job.write_inputs()
     work_through(job)
-    write_report(results := Results(job.plan, job.store))
+    write_report(results := RunScores(job.plan, job.store))
     return results

@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 from transformers import CLIPTokenizer, T5Tokenizer
 
-from occtext.prompts import edit_prompt
+from occtext.core.prompts import edit_prompt
 
 COLOURS = {
     "white": (245, 245, 240),

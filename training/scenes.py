@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from transformers import PreTrainedTokenizerBase
 
-from occtext.prompts import base_prompt, edit_prompt
+from occtext.core.prompts import base_prompt, edit_prompt
 
 from .language import CARRIERS, COLOURS, OBJECTS, describe, random_word
 

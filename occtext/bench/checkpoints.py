@@ -9,7 +9,7 @@ import torch
 import transformers
 from tokenizers.pre_tokenizers import ByteLevel
 
-from ..weights import BUNDLED
+from occtext.weights.pinning import BUNDLED
 
 NARROW = 32
 

@@ -17,10 +17,10 @@ from diffusers.models.transformers.transformer_flux import _get_qkv_projections
 from diffusers.pipelines.flux.pipeline_flux import calculate_shift
 from torch import Tensor
 
-from ..engine.attention import KV, Watch
-from ..engine.glyph import GlyphPrior
-from ..engine.mask import Layout, derive_layout
-from ..settings import FluxSettings
+from occtext.core.settings import FluxSettings
+from occtext.engine.ops.attention import KV, AttentionProbe
+from occtext.engine.sampling.glyph import GlyphPrior
+from occtext.engine.sampling.mask import Layout, derive_layout
 
 
 class Tap:
@@ -65,8 +65,8 @@ class Request:
     noise: Tensor
     grid: tuple[int, int]
     glyphs: GlyphPrior | None
-    text: Watch
-    occluder: Watch
+    text: AttentionProbe
+    occluder: AttentionProbe
 
 
 class Literal:
@@ -151,7 +151,7 @@ class Literal:
             img_ids=self.pipeline._prepare_latent_image_ids(1, *grid, latents.device, latents.dtype),
         ).sample
 
-    def attention(self, watch: Watch, grid: tuple[int, int]) -> np.ndarray:
+    def attention(self, watch: AttentionProbe, grid: tuple[int, int]) -> np.ndarray:
         responses, tokens, n = [], list(watch.tokens), self.settings.text_tokens
         for layer in watch.layers:
             q, k, _ = (t[0].transpose(0, 1) for t in self.taps[layer].seen)

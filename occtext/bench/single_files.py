@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..engine.linear import FP8
+from occtext.engine.ops.linear import FP8
 
 
 def original_layout(model: Any) -> dict[str, Tensor]:

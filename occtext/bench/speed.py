@@ -9,16 +9,25 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from ..checkpoint import LoadedCheckpoint
-from ..device import choose_device, device_name, metered, now, release_memory, should_compile, this_machine
-from ..engine.linear import Fp8Linear, Linear, quantise
-from ..errors import SetupError
-from ..generator import Generator, token_mask
-from ..needs import Needs
-from ..scenarios import make_scenario
-from ..settings import FluxSettings, GlyphSettings, Precision
-from ..spec import Rendering, Runtime, Sample
-from ..variants import VARIANTS
+from occtext.core.errors import SetupError
+from occtext.core.needs import Needs
+from occtext.core.records import Rendering, Runtime, Sample
+from occtext.core.scenarios import make_scenario
+from occtext.core.settings import FluxSettings, GlyphSettings, Precision
+from occtext.engine.flux1.checkpoint import LoadedCheckpoint
+from occtext.engine.ops.device import (
+    choose_device,
+    device_name,
+    metered,
+    now,
+    release_memory,
+    should_compile,
+    this_machine,
+)
+from occtext.engine.ops.linear import Fp8Linear, Linear, quantise
+from occtext.render.resident import ResidentModel, token_mask
+from occtext.render.variants import VARIANTS
+
 from . import checkpoints
 from .reference import Literal, request_for
 
@@ -88,7 +97,7 @@ class Bench:
 
     def run(self) -> dict[str, Any]:
         fixed = replace(self.settings, glyph=GlyphSettings(polarity="dark"))
-        request = request_for(Generator(self.pipeline, "bf16", Runtime()), self.pipeline, self.sample(fixed))
+        request = request_for(ResidentModel(self.pipeline, "bf16", Runtime()), self.pipeline, self.sample(fixed))
         literal, mask = Literal(self.pipeline, fixed), token_mask(central_mask(fixed.size), Rendering.token_side)
 
         def time_literal(path: str) -> None:
@@ -116,7 +125,7 @@ class Bench:
 
     def time_ours(self, *precisions: Precision) -> None:
         release_memory()
-        generator = Generator(self.pipeline, precisions[0], Runtime())
+        generator = ResidentModel(self.pipeline, precisions[0], Runtime())
         for path in precisions:
             settings = replace(self.settings, precision=path)
             start, fixed = now(self.device), self.sample(replace(settings, glyph=GlyphSettings(polarity="dark")))

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
 
-from ..environment import keep_private
-from ..errors import OcctextError
+from occtext.core.environment import keep_private
+from occtext.core.errors import OcctextError
+
 from .parser import build_parser
 
 PIPELINE_PACKAGES = {"ray", "prefect", "mlflow", "rapidfuzz", "tabulate", "jinja2", "rapidocr", "easyocr"}

@@ -3,8 +3,8 @@
 import json
 from argparse import Namespace
 
-from ..bench.speed import Bench
-from ..files import write_atomically
+from occtext.bench.speed import Bench
+from occtext.core.files import write_atomically
 
 
 def bench(arguments: Namespace) -> None:

@@ -3,11 +3,12 @@
 from argparse import Namespace
 from collections.abc import Iterator
 
-from ..files import free_bytes
-from ..needs import GB
-from ..store import Store
-from ..survey import Survey
-from ..weights import NotCachedError
+from occtext.core.files import free_bytes
+from occtext.core.needs import GB
+from occtext.experiment.store import Store
+from occtext.experiment.survey import Survey
+from occtext.weights.pinning import NotCachedError
+
 from .run import chosen
 
 LABEL_WIDTH = 13

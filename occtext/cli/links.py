@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from ..environment import STATE
-from ..errors import note
+from occtext.core.environment import STATE
+from occtext.core.errors import note
 
 OTHERS_READ = stat.S_IRGRP | stat.S_IROTH
 

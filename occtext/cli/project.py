@@ -5,9 +5,9 @@ import subprocess
 from argparse import Namespace
 from pathlib import Path
 
-from ..errors import InputError, SetupError
-from ..experiment import TEMPLATE
-from ..files import write_atomically
+from occtext.core.errors import InputError, SetupError
+from occtext.core.files import write_atomically
+from occtext.experiment.config import TEMPLATE
 
 IGNORED = ["/.occtext/", "/.venv/", ".lock"]
 

@@ -3,11 +3,12 @@
 from argparse import Namespace
 from collections import Counter
 
-from ..errors import InputError
-from ..pins import as_stored
-from ..plan import Plan
-from ..pruning import Unused
-from ..store import Store
+from occtext.core.errors import InputError
+from occtext.experiment.pins import as_stored
+from occtext.experiment.plan import Plan
+from occtext.experiment.pruning import Unused
+from occtext.experiment.store import Store
+
 from .run import chosen
 
 

@@ -10,16 +10,17 @@ from typing import Any
 from PIL import Image
 from tqdm import tqdm
 
-from ..environment import importing
-from ..errors import InputError, SetupError, note
-from ..figures import sheet
-from ..images import read_picture
-from ..masks import Mask
-from ..picture import Picture, read_request, writable
-from ..renderer import Renderer
-from ..schema import Tree, assignments, build, flatten, merge, parse_seeds
-from ..settings import DEFAULT_MODEL
-from ..spec import Runtime
+from occtext.core.environment import importing
+from occtext.core.errors import InputError, SetupError, note
+from occtext.core.readers.picture_reader import read_picture
+from occtext.core.records import Runtime
+from occtext.core.schema import build, parse_seeds
+from occtext.core.settings import DEFAULT_MODEL
+from occtext.core.trees import Tree, assignments, flatten, merge
+from occtext.render.figures import sheet
+from occtext.render.masks import Mask
+from occtext.render.picture import Picture, read_request, writable
+from occtext.render.renderer import Renderer
 
 MAX_SEEDS = 64
 PLACING = {"object.place", "object.overlap", "object.size", "object.tries"}
@@ -53,7 +54,7 @@ def render(arguments: Namespace) -> None:
     if earlier and earlier["recipe"] != samples[0].recipe.describe():
         note(f"the weights, font or settings are not those of {arguments.source}")
     with importing():
-        from ..device import this_machine
+        from occtext.engine.ops.device import this_machine
 
         print(f"loading {model} on {this_machine(runtime)}", file=sys.stderr)
         model_at_work = renderer.generator(samples[0]).model
@@ -126,7 +127,7 @@ def save(renderer: Renderer, picture: Picture, path: Path, extras: list[str]) ->
 def contact_sheet(pictures: list[Picture], rank: bool) -> Image.Image:
     panels = {f"seed {picture.sample.seed}": picture.image for picture in pictures}
     if rank and all(map(find_spec, ("rapidocr", "rapidfuzz", "timm"))):
-        from ..ranking import ranked
+        from occtext.render.ranking import ranked
 
         try:
             panels = {f"seed {picture.sample.seed}: {caption}": picture.image for picture, caption in ranked(pictures)}

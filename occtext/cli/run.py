@@ -3,13 +3,13 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from ..environment import importing
-from ..experiment import Experiment, overrides, read_experiment
-from ..external import Import, check_settings
-from ..job import STAGES, Job
-from ..plan import Plan
-from ..report import printed
-from ..schema import Tree, assignments
+from occtext.core.environment import importing
+from occtext.core.trees import Tree, assignments
+from occtext.experiment.config import Experiment, overrides, read_experiment
+from occtext.experiment.external import ExternalPictures, check_settings
+from occtext.experiment.job import STAGES, Job
+from occtext.experiment.plan import Plan
+from occtext.experiment.reporting.report import printed
 
 
 def chosen_settings(arguments: Namespace) -> Tree:
@@ -44,7 +44,7 @@ def stage(arguments: Namespace) -> int:
 
 def score(arguments: Namespace) -> int:
     check_settings(chosen_settings(arguments))
-    pictures = Import.of(arguments.images, chosen(arguments), arguments.out)
+    pictures = ExternalPictures.of(arguments.images, chosen(arguments), arguments.out)
     job = Job(pictures.plan, arguments.out)
     with job.running():
         pictures.copy_into(job.store)

@@ -7,11 +7,12 @@ from argparse import Namespace
 from contextlib import nullcontext
 from functools import partial
 
-from ..environment import STATE
-from ..errors import InputError, SetupError
-from ..guard import Access
-from ..processes import LOOPBACK, listener, process_group, server, until_stopped, wait_for
-from ..tracking import ARTIFACTS, VIEW, follow_move, last_experiment, tracking_uri
+from occtext.core.environment import STATE
+from occtext.core.errors import InputError, SetupError
+from occtext.core.servers.guard import Access
+from occtext.core.servers.processes import LOOPBACK, listener, process_group, server, until_stopped, wait_for
+from occtext.experiment.reporting.tracking import ARTIFACTS, VIEW, follow_move, last_experiment, tracking_uri
+
 from .links import hide_output_file, opened_in_browser
 
 CANCEL_SECONDS = 45  # Prefect gives a cancelled run 30 to end

@@ -1,1 +1,1 @@
-"""Section III of the paper on the weights of a stock FLUX: tensors in, tensors out. Start at `sampler`."""
+"""From prompts and noise to latents: `sampling` runs the methods on the `flux1` backbone, which is built of `ops`."""

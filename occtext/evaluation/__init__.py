@@ -1,1 +1,1 @@
-"""Judges say what they see; metrics, statistics and reports are computed from that, without any model."""
+"""Judges say what they see in a picture; its scores are computed from that, without any model."""

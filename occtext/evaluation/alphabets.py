@@ -8,7 +8,8 @@ from functools import cache
 from importlib.metadata import distribution, files
 from pathlib import Path
 
-from ..errors import InputError, note, unknown
+from occtext.core.errors import InputError, note, unknown
+
 from .text import normalise
 
 DIGITS = frozenset("0123456789")

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from ..spec import Box
+from occtext.core.records import Box
+
 from .findings import Fragment
 
 

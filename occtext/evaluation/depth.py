@@ -5,7 +5,8 @@ An object in front hides letters. Lettering that reads right across the middle o
 
 from typing import Literal
 
-from ..spec import Box
+from occtext.core.records import Box
+
 from .boxes import covered
 from .text import normalise
 

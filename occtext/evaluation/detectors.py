@@ -9,9 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError, SetupError
-from ..spec import Weights
-from ..weights import fetch, folder, pin, small_file
+from occtext.core.errors import InputError, SetupError
+from occtext.core.records import Weights
+from occtext.weights.pinning import fetch, folder, pin, small_file
+
 from .findings import SCORE_FLOOR, Detect, Detection
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ class HubDetector:
         self.fetch()
         return folder(self.weights)
 
-    def complete(self, kind: Any) -> Any:
+    def load_whole(self, kind: Any) -> Any:
         """The model. transformers would only warn about missing weights, and score with random ones."""
         from transformers.utils import logging
 
@@ -93,7 +94,7 @@ class Detr(HubDetector):
 
         size = {"shortest_edge": self.side, "longest_edge": 1333}
         prepare = AutoImageProcessor.from_pretrained(self.fetched(), size=size)
-        model = self.complete(AutoModelForObjectDetection).to(device, memory_format=torch.channels_last)
+        model = self.load_whole(AutoModelForObjectDetection).to(device, memory_format=torch.channels_last)
 
         @torch.inference_mode()
         def detect(images: Sequence[Image], name: str) -> list[list[Detection]]:
@@ -112,7 +113,7 @@ class GroundingDino(HubDetector):
         from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor
 
         prepare = AutoProcessor.from_pretrained(self.fetched())
-        model = self.complete(AutoModelForZeroShotObjectDetection).to(device)
+        model = self.load_whole(AutoModelForZeroShotObjectDetection).to(device)
 
         @torch.inference_mode()
         def detect(images: Sequence[Image], name: str) -> list[list[Detection]]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from ..spec import Box
+from occtext.core.records import Box
 
 if TYPE_CHECKING:
     from PIL.Image import Image

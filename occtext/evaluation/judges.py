@@ -5,18 +5,20 @@ from dataclasses import dataclass, is_dataclass
 from functools import cached_property
 from typing import Annotated, Any
 
-from ..errors import InputError
-from ..plugins import Table
-from ..schema import Between, build, convert
-from ..spec import Scenario, Weights, digest, plain
+from occtext.core.errors import InputError
+from occtext.core.keys import digest, plain
+from occtext.core.plugins import Registry
+from occtext.core.records import Scenario, Weights
+from occtext.core.schema import Between, build, convert
+
 from .findings import SCORE_FLOOR, Judge
 
 DEFAULT_THRESHOLD = 0.35
 
-READERS = Table(
+READERS = Registry(
     "reader", {"rapidocr": "occtext.evaluation.readers:RapidOcr", "easyocr": "occtext.evaluation.readers:EasyOcr"}
 )
-DETECTORS = Table(
+DETECTORS = Registry(
     "detector",
     {
         "detr": "occtext.evaluation.detectors:Detr",
@@ -27,7 +29,7 @@ DETECTORS = Table(
 
 
 @dataclass(frozen=True)
-class Seat:
+class NamedJudge:
     """A judge with its name. Of a judge's methods only `load` is required."""
 
     name: str
@@ -36,15 +38,17 @@ class Seat:
     """The hash of a plug-in's code, where it is part of the key."""
 
     @classmethod
-    def fill(cls, table: Table, options: Mapping[str, Any], shared: Collection[str] = ()) -> "Seat":
+    def fill(cls, registry: Registry, options: Mapping[str, Any], shared: Collection[str] = ()) -> "NamedJudge":
         """The `shared` settings are not the judge's own."""
         if not isinstance(options, Mapping) or "name" not in options:
-            raise InputError(f"{table.kind} must be a section with a name, as {table.kind}.name={min(table.paths)}")
+            raise InputError(
+                f"{registry.kind} must be a section with a name, as {registry.kind}.name={min(registry.paths)}"
+            )
         name = str(options["name"])
-        if not is_dataclass(kind := table[name]) or not hasattr(kind, "load"):
-            raise InputError(f"the {table.kind} {name} must be a dataclass with a method `load`")
+        if not is_dataclass(kind := registry[name]) or not hasattr(kind, "load"):
+            raise InputError(f"the {registry.kind} {name} must be a dataclass with a method `load`")
         settings = {key: value for key, value in options.items() if key != "name" and key not in shared}
-        return cls(name, build(table[name], settings, f"{table.kind}."))
+        return cls(name, build(registry[name], settings, f"{registry.kind}."))
 
     @cached_property
     def weights(self) -> tuple[Weights, ...]:
@@ -73,12 +77,12 @@ class Seat:
 
 @dataclass(frozen=True)
 class Judges:
-    reader: Seat
-    detector: Seat
+    reader: NamedJudge
+    detector: NamedJudge
 
     @classmethod
     def named(cls, reader: Mapping[str, Any], detector: Mapping[str, Any]) -> "Judges":
-        return cls(Seat.fill(READERS, reader), Seat.fill(DETECTORS, detector, shared=["threshold"]))
+        return cls(NamedJudge.fill(READERS, reader), NamedJudge.fill(DETECTORS, detector, shared=["threshold"]))
 
     def check(self, scenarios: Sequence[Scenario]) -> None:
         self.reader.check(scenario.text for scenario in scenarios)

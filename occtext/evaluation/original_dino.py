@@ -15,9 +15,10 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Literal
 from unittest.mock import patch
 
-from ..errors import InputError, SetupError
-from ..spec import Weights
-from ..weights import TOP, fetch, local_path, pin, small_file
+from occtext.core.errors import InputError, SetupError
+from occtext.core.records import Weights
+from occtext.weights.pinning import TOP, fetch, local_path, pin, small_file
+
 from .detectors import caption, detections
 from .findings import Detect, Detection
 

@@ -11,10 +11,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import SetupError
-from ..files import cache_folder, machine_lock
-from ..spec import Weights
-from ..weights import NotCachedError
+from occtext.core.errors import SetupError
+from occtext.core.files import cache_folder, machine_lock
+from occtext.core.records import Weights
+from occtext.weights.pinning import NotCachedError
+
 from .alphabets import check_alphabet, easyocr_alphabet, rapidocr_alphabet
 from .findings import Fragment, Read
 from .text import normalise

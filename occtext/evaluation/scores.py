@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..spec import Scenario
+from occtext.core.records import Scenario
+
 from .boxes import alignment, area, bounds, covered
 from .depth import depth
 from .findings import Detection, Fragment

@@ -2,13 +2,14 @@
 
 from functools import cache
 
-from ..plugins import Table
-from ..variants import VARIANTS
+from occtext.core.plugins import Registry
+from occtext.render.variants import VARIANTS
+
 from .protocol import Method, PipelineMethod, PipelineSettings, needs_of
 
 __all__ = ["METHODS", "Method", "PipelineMethod", "PipelineSettings", "method_named", "needs_of"]
 
-METHODS = Table(
+METHODS = Registry(
     "method",
     {
         **dict.fromkeys(VARIANTS, "occtext.methods.flux:FluxMethod"),

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..schema import Fraction
-from ..settings import Weight
-from ..spec import Recipe, Sample, Scenario
-from ..weights import fetch, folder, pin
+from occtext.core.records import Recipe, Sample, Scenario
+from occtext.core.schema import Fraction
+from occtext.core.settings import Weight
+from occtext.weights.pinning import fetch, folder, pin
+
 from .protocol import PipelineMethod, PipelineSettings
 
 
@@ -43,7 +44,7 @@ class HiDream(PipelineMethod):
     def parts(self, recipe: Recipe) -> dict[str, Any]:
         from transformers import AutoTokenizer, LlamaForCausalLM
 
-        from ..loading import dtype_of
+        from occtext.weights.pipelines import dtype_of
 
         fetch(llama := recipe.weights[1])
         return {

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from ..checkpoint import Checkpoint
-from ..needs import Needs
-from ..spec import Recipe, Rendering, Runtime, Sample, Scenario, Weights
-from ..variants import VARIANTS
+from occtext.core.needs import Needs
+from occtext.core.records import Recipe, Rendering, Runtime, Sample, Scenario, Weights
+from occtext.engine.flux1.checkpoint import Checkpoint
+from occtext.render.variants import VARIANTS
 
 
 @lru_cache(maxsize=8)
@@ -33,7 +33,7 @@ class FluxMethod:
     def fetch(self, recipe: Recipe, download: bool = True) -> None:
         checkpoint = Checkpoint(recipe.weights)
         if checkpoint.single_file or checkpoint.loras:
-            from ..loading import check_single_files
+            from occtext.engine.flux1.loading import check_single_files
 
             check_single_files(checkpoint)
         checkpoint.fetch(download)
@@ -45,9 +45,9 @@ class FluxMethod:
         return Checkpoint(recipe.weights).needs(recipe.settings, self.variant.passes(recipe.settings))
 
     def load(self, recipe: Recipe, runtime: Runtime) -> Any:
-        from ..generator import Generator
+        from occtext.render.resident import ResidentModel
 
-        return Generator.load(recipe, runtime)
+        return ResidentModel.load(recipe, runtime)
 
     def render(self, model: Any, sample: Sample, share: bool) -> Rendering:
         return model.render(sample, share)

@@ -15,11 +15,12 @@ import transformers
 from diffusers.models.attention import GatedSelfAttentionDense
 from torch import Tensor
 
-from ..errors import InputError
-from ..loading import dtype_of
-from ..prompts import Span, find_text
-from ..spec import Box, Recipe, Scenario
-from ..weights import fetch, folder
+from occtext.core.errors import InputError
+from occtext.core.prompts import Span, find_text
+from occtext.core.records import Box, Recipe, Scenario
+from occtext.weights.pinning import fetch, folder
+from occtext.weights.pipelines import dtype_of
+
 from .baselines import LaRenderSettings
 
 GLIGEN_SLOTS = 30

@@ -10,14 +10,13 @@ from typing import Any, ClassVar, Literal, Protocol
 
 from tokenizers import Tokenizer
 
-from ..checkpoint import unbounded
-from ..errors import InputError
-from ..needs import Needs
-from ..prompts import Locator
-from ..schema import build
-from ..settings import FluxSettings, Side, Steps, Weight
-from ..spec import Recipe, Rendering, Runtime, Sample, Scenario, Weights
-from ..weights import fetch, fetch_part, pin, weight_bytes
+from occtext.core.errors import InputError
+from occtext.core.needs import Needs
+from occtext.core.records import Recipe, Rendering, Runtime, Sample, Scenario, Weights
+from occtext.core.schema import build
+from occtext.core.settings import FluxSettings, Side, Steps, Weight
+from occtext.core.token_spans import Locator, without_length_limit
+from occtext.weights.pinning import fetch, fetch_part, pin, weight_bytes
 
 
 class Method(Protocol):
@@ -135,7 +134,7 @@ class PipelineMethod:
         """The stock pipeline, in host memory."""
         from diffusers import DiffusionPipeline
 
-        from ..loading import load_pipeline
+        from occtext.weights.pipelines import load_pipeline
 
         return load_pipeline(DiffusionPipeline, recipe.weights[0], recipe.precision, **self.parts(recipe))
 
@@ -159,4 +158,4 @@ class PipelineMethod:
 def tokenizer_of(weights: Weights, part: str) -> Tokenizer:
     from transformers import AutoTokenizer
 
-    return unbounded(AutoTokenizer.from_pretrained(fetch_part(weights, part)).backend_tokenizer.to_str())
+    return without_length_limit(AutoTokenizer.from_pretrained(fetch_part(weights, part)).backend_tokenizer.to_str())

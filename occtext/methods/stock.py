@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ..device import choose_device, this_machine
-from ..engine.offload import size_of
-from ..engine.sampler import finite
-from ..needs import Needs
-from ..spec import Rendering, Runtime, Sample
+from occtext.core.needs import Needs
+from occtext.core.records import Rendering, Runtime, Sample
+from occtext.engine.ops.device import choose_device, this_machine
+from occtext.engine.ops.offload import size_of
+from occtext.engine.ops.torch_ops import finite
 
 
 def part_bytes(pipeline: Any) -> list[int]:

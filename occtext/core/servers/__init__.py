@@ -1,0 +1,1 @@
+"""Local servers that obey only their owner, and end with the command that started them."""

@@ -1,0 +1,111 @@
+"""FLUX's two kinds of block, with the attention operator as an argument: all that the method does happens there.
+
+A block ends by normalising the tokens for the next one, since the residual connection has them at hand.
+So it is given its own modulation, and the `following` block's shift and scale for the text and for the image.
+"""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor, nn
+
+from occtext.engine.ops.linear import Linear, Operand
+from occtext.engine.ops.tokens import Tokens, part
+from occtext.engine.ops.torch_ops import TorchOps
+
+Attention = Callable[[Tensor, Tensor, Tensor], Operand]
+Norms = tuple[Tensor, Tensor]
+
+
+def merged(layer: Any) -> Any:
+    """The layer with any active LoRA folded into a copy of its weights."""
+    if hasattr(layer, "base_layer") and not (layer.merged or layer.disable_adapters):
+        layer = copy.deepcopy(layer)
+        layer.merge()
+    return layer
+
+
+def adopt(layer: Any) -> Linear:
+    layer = merged(layer)
+    return Linear(layer.weight, layer.bias)
+
+
+class Heads(nn.Module):
+    """Q, K and V as the attention operator sees them."""
+
+    def __init__(self, q: Any, k: Any, v: Any, q_norm: Any, k_norm: Any) -> None:
+        super().__init__()
+        self.q, self.k, self.v = adopt(q), adopt(k), adopt(v)
+        self.q_gain, self.k_gain = nn.Buffer(q_norm.weight.detach()), nn.Buffer(k_norm.weight.detach())
+
+    def forward(self, ops: TorchOps, tokens: Tokens, q: Tensor, k: Tensor, v: Tensor) -> None:
+        for layer, gain, out in ((self.q, self.q_gain, q), (self.k, self.k_gain, k)):
+            projected = layer(tokens.normed, None if ops.fp8 else out.flatten(1))
+            ops.norm_and_rotate(projected.view_as(out), gain, tokens.rope, out)
+        self.v(tokens.normed, v.flatten(1))
+
+
+class Modality(nn.Module):
+    """The weights that a double block keeps for text, or for the image."""
+
+    def __init__(self, heads: Heads, out: Any, feed_forward: Any) -> None:
+        super().__init__()
+        self.heads, self.out = heads, adopt(out)
+        self.up, self.down = adopt(feed_forward.net[0].proj), adopt(feed_forward.net[2])
+
+    def update(self, ops: TorchOps, tokens: Tokens, attended: Operand, modulation: Tensor, following: Tensor) -> None:
+        ops.advance(tokens, modulation[3:5], modulation[2], self.out(attended))
+        ops.advance(tokens, following, modulation[5], self.down(ops.gelu_of(self.up, tokens.normed)))
+
+
+class DoubleBlock(nn.Module):
+    """Modulation rows: shift, scale and gate for attention and for the MLP, first of the text and then of the image."""
+
+    def __init__(self, stock: Any) -> None:
+        super().__init__()
+        a = stock.attn
+        text = Heads(a.add_q_proj, a.add_k_proj, a.add_v_proj, a.norm_added_q, a.norm_added_k)
+        self.text = Modality(text, a.to_add_out, stock.ff_context)
+        self.image = Modality(Heads(a.to_q, a.to_k, a.to_v, a.norm_q, a.norm_k), a.to_out[0], stock.ff)
+
+    @staticmethod
+    def entry(modulation: Tensor) -> Norms:
+        return modulation[:2], modulation[6:8]
+
+    def forward(
+        self, ops: TorchOps, tokens: Tokens, modulation: Tensor, following: Norms, n: int, attend: Attention
+    ) -> None:
+        text, image, (q, k, v) = tokens[:n], tokens[n:], ops.empty_heads(tokens.x, len(self.text.heads.q_gain))
+        self.text.heads(ops, text, q[:n], k[:n], v[:n])
+        self.image.heads(ops, image, q[n:], k[n:], v[n:])
+        attended = attend(q, k, v)
+        self.text.update(ops, text, part(attended, slice(n)), modulation[:6], following[0])
+        self.image.update(ops, image, part(attended, slice(n, None)), modulation[6:], following[1])
+
+
+class SingleBlock(nn.Module):
+    """Modulation rows: shift, scale, gate."""
+
+    def __init__(self, stock: Any) -> None:
+        super().__init__()
+        a, both, width = stock.attn, merged(stock.proj_out), stock.proj_out.out_features
+        self.heads, self.up = Heads(a.to_q, a.to_k, a.to_v, a.norm_q, a.norm_k), adopt(stock.proj_mlp)
+        # Two products over the two parts of the weight, instead of a copy to concatenate their inputs.
+        self.out = Linear(both.weight[:, :width], both.bias)
+        self.down = Linear(both.weight[:, width:], None)
+
+    @staticmethod
+    def entry(modulation: Tensor) -> Norms:
+        return modulation[:2], modulation[:2]
+
+    def forward(
+        self, ops: TorchOps, tokens: Tokens, modulation: Tensor, following: Norms, n: int, attend: Attention
+    ) -> None:
+        heads = ops.empty_heads(tokens.x, len(self.heads.q_gain))
+        self.heads(ops, tokens, *heads)
+        branches = self.out(attend(*heads)), self.down(ops.gelu_of(self.up, tokens.normed))
+        ops.advance(tokens, following[0], modulation[2], *branches)
+
+
+Block = DoubleBlock | SingleBlock

@@ -1,0 +1,56 @@
+"""What FLUX costs, and how much of it stays on the GPU. Text encoders and modulation weights never do."""
+
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import Any
+
+from occtext.core.settings import FluxSettings
+
+# Live copies of a block's sequence, and of the decoder's widest full-resolution layer.
+SEQUENCE_COPIES = 22
+DECODER_COPIES = 5
+REPLAY_COPIES = 14  # the CUDA graphs keep a block's memory for themselves
+RESERVE = 0.65e9  # the autoencoder, two prompts' tables, library workspaces and the allocator's rounding
+H100_OPERATIONS = {"bf16": 600e12, "fp8": 960e12, "fast": 1580e12}
+"""A second, from FLUX.1-dev's times in docs/performance.md. `fast` is credited with the passes that it skips."""
+
+
+def working_bytes(settings: FluxSettings, transformer: Mapping[str, Any], vae: Mapping[str, Any]) -> float:
+    """What a picture needs beside the blocks. Every variant plans for the dual stream, so all get one policy."""
+    pixels, channels = settings.size[0] * settings.size[1], vae["block_out_channels"]
+    tokens = pixels / 4 ** len(channels)
+    width = transformer["num_attention_heads"] * transformer["attention_head_dim"]
+    kv = (settings.mask.cutoff + 1) * len(settings.sites) * 2 * tokens * width
+    sequence = tokens + settings.text_tokens
+    denoising = kv + SEQUENCE_COPIES * sequence * width + sequence**2  # the last is a pull, in plain PyTorch
+    decoding = DECODER_COPIES * pixels * max(channels[:2])
+    return RESERVE + (max(denoising, decoding) + REPLAY_COPIES * sequence * width) * (
+        4 if settings.precision == "fp32" else 2
+    )
+
+
+def least_bytes(settings: FluxSettings, transformer: Mapping[str, Any], vae: Mapping[str, Any]) -> float:
+    """With every block in host memory: room to work, and for one double block to visit."""
+    width = transformer["num_attention_heads"] * transformer["attention_head_dim"]
+    return working_bytes(settings, transformer, vae) + 24 * width**2 * (4 if settings.precision == "fp32" else 2)
+
+
+def block_parameters(transformer: Mapping[str, Any]) -> float:
+    """Those that can stay on the GPU."""
+    width = transformer["num_attention_heads"] * transformer["attention_head_dim"]
+    return (24 * transformer["num_layers"] + 12 * transformer["num_single_layers"]) * width**2
+
+
+def h100_seconds_a_pass(settings: FluxSettings, transformer: Mapping[str, Any], vae: Mapping[str, Any]) -> float:
+    """From the operations of the blocks' products and attention."""
+    width = transformer["num_attention_heads"] * transformer["attention_head_dim"]
+    blocks = transformer["num_layers"] + transformer["num_single_layers"]
+    sequence = settings.size[0] * settings.size[1] / 4 ** len(vae["block_out_channels"]) + settings.text_tokens
+    operations = blocks * sequence * width * (24 * width + 4 * sequence)
+    return operations / H100_OPERATIONS.get(settings.precision, H100_OPERATIONS["bf16"])
+
+
+def resident_blocks(block_bytes: list[int], room: float) -> int:
+    if sum(block_bytes) <= room:
+        return len(block_bytes)
+    return sum(total + max(block_bytes) <= room for total in accumulate(block_bytes))

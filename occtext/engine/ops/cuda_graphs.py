@@ -1,0 +1,31 @@
+"""Blocks as CUDA graphs. Python takes longer to launch a small picture's kernels than the GPU takes to run them."""
+
+from collections.abc import Callable
+
+import torch
+
+
+class CudaGraphs:
+    """A graph is bound to its addresses, so its inputs and weights must stay where they are."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.stream = torch.cuda.Stream(device)
+        self.graphs: dict[int, torch.cuda.CUDAGraph] = {}
+
+    def forget(self) -> None:
+        self.graphs.clear()
+        torch.cuda.empty_cache()  # which the allocator may not do while a graph is recorded
+
+    def run(self, layer: int, block: Callable[[], None]) -> None:
+        if layer in self.graphs:
+            self.graphs[layer].replay()
+            return
+        block()  # recording runs nothing, and cannot load a kernel
+        graph, pool = torch.cuda.CUDAGraph(), next((other.pool() for other in self.graphs.values()), None)
+        with torch.cuda.stream(self.stream):  # `torch.cuda.graph` would empty the cache for each block
+            graph.capture_begin(pool, capture_error_mode="thread_local")
+            try:
+                block()
+            finally:
+                graph.capture_end()
+        self.graphs[layer] = graph

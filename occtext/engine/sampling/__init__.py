@@ -1,0 +1,1 @@
+"""The methods. `sampler` is section III of the paper."""

@@ -1,0 +1,191 @@
+"""Long-lived Ray actors, each with one call in flight, and the driver's answer when one is lost."""
+
+import os
+import queue
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from occtext.core.environment import importing, keep_private
+from occtext.core.errors import InputError, OcctextError, SetupError, note
+from occtext.core.needs import Machine, Needs
+from occtext.core.records import Runtime
+from occtext.experiment.config import Cluster
+from occtext.experiment.downloads import Download
+
+from .worker import Worker
+
+MAX_CPU_ACTORS = 8
+PLACEMENT_SECONDS = 120
+LOSSES_IN_A_ROW = 5
+
+
+class Actor(Worker):
+    def __init__(self, runtime: Runtime) -> None:
+        os.environ["HOME"] = os.environ.get("OCCTEXT_HOME") or str(Path.home())  # for the model caches
+        keep_private()
+        with importing():
+            import torch  # noqa: F401
+        super().__init__(runtime)
+        self.measured: Machine | None = None
+        self.fetched: set[Download] = set()
+
+    def machine(self) -> Machine:
+        """As it was before any model was loaded."""
+        from occtext.engine.ops.device import this_machine
+
+        self.measured = self.measured or this_machine(self.runtime)
+        return self.measured
+
+    def fetch(self, download: Download) -> None:
+        if download not in self.fetched:
+            download.fetch()
+            self.fetched.add(download)
+
+    def hold(self, key: str, load: Any, what: str) -> Any:
+        return super().hold(key, importing()(load) if "transformers" not in sys.modules else load, what)
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The result for an item that took its actor down every time."""
+
+    status: str
+    error: str
+
+
+def raise_if_ours(error: Exception) -> None:
+    """An actor's error that is meant for the user would come again on any other."""
+    if isinstance(cause := getattr(error, "cause", None), OcctextError):
+        raise cause from None
+
+
+class Pool:
+    """Any thread may call `stream`; it waits for whichever actor is idle."""
+
+    actor = Actor
+
+    def __init__(self, ray: Any, cluster: Cluster, runtime: Runtime, most: int) -> None:
+        if runtime.device not in ("auto", "cpu", "cuda"):
+            raise InputError("a run's runtime.device is auto, cpu or cuda: choose cards with CUDA_VISIBLE_DEVICES")
+        resources = ray.cluster_resources()
+        gpus = 0 if runtime.device == "cpu" else int(resources.get("GPU", 0))
+        if runtime.device == "cuda" and not gpus:
+            raise SetupError("runtime.device is cuda, but the cluster has no GPU")
+        slots = gpus or int(resources.get("CPU", 0))
+        if not 0 < (cluster.actors or slots) <= slots:
+            raise SetupError(
+                f"{cluster.actors or 1} actors need as many {'GPUs' if gpus else 'CPUs'}; there are {slots}"
+            )
+        self.size = min(most, cluster.actors or gpus or min(slots, MAX_CPU_ACTORS))
+        smallest_node = min(n["Resources"]["CPU"] for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU"))
+        shape = {"num_gpus": 1, "num_cpus": 0} if gpus else {"num_cpus": min(smallest_node, slots // self.size)}
+        self.ray, self.cluster = ray, cluster
+        self.runtime = runtime if gpus else replace(runtime, device="cpu")
+        self.unasked = runtime.device == "auto"
+        self.kind = ray.remote(**shape)(self.actor)
+        self.actors: list[Any] = []
+        self.machines: dict[Any, Machine] = {}
+        self.idle: queue.Queue[Any] = queue.Queue()
+        self.closed, self.losses = threading.Event(), 0
+        for _ in range(self.size):
+            self.spawn()
+
+    def spawn(self) -> None:
+        self.actors.append(actor := self.kind.remote(self.runtime))
+        self.idle.put(actor)
+
+    def retire(self, actor: Any) -> None:
+        self.ray.kill(actor)
+        self.actors.remove(actor)
+
+    def close(self) -> None:
+        self.closed.set()
+        for actor in list(self.actors):
+            self.ray.kill(actor)
+
+    def require(self, needs: Sequence[Needs]) -> None:
+        self.idle.put(self.acquire(needs))
+
+    def acquire(self, needs: Sequence[Needs]) -> Any:
+        """An idle actor whose machine meets all of these."""
+
+        def problems(actor: Any) -> list[str]:
+            machine = self.machines.get(actor)  # one that has not answered yet may still do
+            return [problem for each in needs for problem in each.problems(machine)] if machine else []
+
+        while not self.closed.is_set():
+            try:
+                actor = self.idle.get(timeout=0.2)
+            except queue.Empty:
+                continue
+            try:
+                self.meet(actor, self.ray.get(actor.machine.remote(), timeout=PLACEMENT_SECONDS))
+            except self.ray.exceptions.GetTimeoutError:  # its node is gone, or others hold the resources
+                self.retire(actor)
+                if not self.actors:
+                    raise SetupError(f"no actor could be placed within {PLACEMENT_SECONDS} s") from None
+                continue
+            except self.ray.exceptions.RayError as error:
+                raise_if_ours(error)
+                return actor  # it died while idle; the call fails at once and it is replaced like any other
+            if not problems(actor):
+                return actor
+            self.idle.put(actor)
+            if all(map(problems, actors := list(self.actors))):
+                raise SetupError(problems(max(actors, key=lambda other: self.machines[other].gpu_bytes))[0])
+            self.closed.wait(0.2)
+        raise SetupError("the run was stopped")
+
+    def meet(self, actor: Any, machine: Machine) -> None:
+        """Note an actor's machine, and name each kind of device that `auto` takes."""
+        if self.unasked and self.runtime.device == "cpu":
+            machine = replace(machine, no_gpu="the cluster has no GPU")
+        if self.unasked and all(known.device != machine.device for known in list(self.machines.values())):
+            note(f"working on {machine}")
+        self.machines[actor] = machine
+
+    def stream[Item](
+        self,
+        call: Callable[[Any, list[Item]], Any],
+        items: Sequence[Item],
+        download: Download,
+        needs: Sequence[Needs] = (),
+    ) -> Iterator[tuple[Item, Any]]:
+        """Each item once, with its result. After a loss the next item runs alone, so only the guilty one fails."""
+        waiting, strikes = deque(items), 0
+        while waiting:
+            actor = self.acquire(needs)
+            try:
+                if self.cluster.address:
+                    self.ray.get(actor.fetch.remote(download))  # with no deadline: 60 GB may take hours
+                for result in self.results(call(actor, [waiting[0]] if strikes else list(waiting))):
+                    strikes = self.losses = 0
+                    yield waiting.popleft(), result
+            except (self.ray.exceptions.RayError, TimeoutError) as error:
+                raise_if_ours(error)
+                if self.closed.is_set():
+                    raise SetupError("the run was stopped") from None
+                cause = getattr(error, "cause", None) or error
+                print(f"\nan actor was lost, and is replaced: {str(cause).splitlines()[0]}", file=sys.stderr)
+                self.spawn()
+                self.retire(actor)
+                strikes += 1
+                if waiting and strikes > self.cluster.attempts:
+                    strikes, self.losses = 0, self.losses + 1
+                    yield waiting.popleft(), Lost("hung" if isinstance(error, TimeoutError) else "crashed", str(error))
+                if self.losses >= LOSSES_IN_A_ROW:
+                    raise SetupError(f"{self.losses} samples in a row lost their actors: {error}") from None
+            else:
+                self.idle.put(actor)
+
+    def results(self, generator: Any) -> Iterator[Any]:
+        while self.ray.wait([generator], timeout=self.cluster.timeout)[0]:
+            if (reference := next(generator, None)) is None:
+                return
+            yield self.ray.get(reference)
+        raise TimeoutError(f"nothing finished within cluster.timeout, {self.cluster.timeout:g} s")

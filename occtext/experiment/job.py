@@ -1,0 +1,201 @@
+"""A plan and its folder: what each stage has left to do, and the doing of it. The flows only arrange these."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from occtext.core.files import require_disk, write_atomically
+from occtext.core.needs import Needs
+from occtext.core.records import Sample
+from occtext.core.scenarios import write_scenarios
+from occtext.experiment.cluster.actors import Lost, Pool
+from occtext.experiment.cluster.connection import connected
+from occtext.experiment.cluster.shards import ShardItem
+from occtext.experiment.cluster.worker import JudgeInput
+from occtext.experiment.reporting.report import write_report
+from occtext.experiment.reporting.results import RunScores, finding_names
+from occtext.methods import method_named, needs_of
+
+from .cluster import shards
+from .downloads import Download, fetch_all
+from .ownership import check_out
+from .pins import as_stored, plug_in_code
+from .plan import Plan
+from .reporting import tracking
+from .store import EncodedSample, Store
+
+STAGES = ("scenarios", "generate", "evaluate", "report")
+VIEWINGS_PER_TASK = 16
+
+Advance = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Work:
+    """One task: `run` calls its argument after each of `size` items is stored."""
+
+    name: str
+    size: int
+    run: Callable[[Advance], None]
+
+
+class Job:
+    def __init__(self, plan: Plan, out: Path) -> None:
+        self.store = Store(out)
+        self.plan = as_stored(plan, self.store)
+        self.plan.check_settings_act()
+        self.resources = ExitStack()
+        self.undone: list[Sample] | None = None
+        self.reported: RunScores | None = None
+        self.judges = self.plan.judges  # a judge that cannot serve is found now, not after the GPU hours
+
+    def __repr__(self) -> str:
+        return f"Job({self.plan.experiment.profile}, {self.store.root})"
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        check_out(self.store.root, for_score=self.plan.arms[0].contents is not None)
+        with self.store.locked(), self.resources:
+            self.note_code()
+            yield
+
+    def note_code(self, filling: str = "") -> None:
+        """For folders that exist, and those under `filling`: DVC gives each to one stage."""
+        for folder, code in plug_in_code(self.plan).items():
+            if folder.partition("/")[0] == filling or (self.store.root / folder).exists():
+                self.store.note_first_code(folder, code)
+
+    @cached_property
+    def pool(self) -> Pool:
+        experiment = self.plan.experiment
+        ray = self.resources.enter_context(connected(experiment.cluster))
+        pool = Pool(ray, experiment.cluster, experiment.runtime, len(self.plan.scenarios) * len(experiment.seeds))
+        self.resources.callback(pool.close)
+        return pool
+
+    def has_work(self, stage: str) -> bool:
+        """For the actors. The other stages take no longer to do than to ask about."""
+        if stage == "generate":
+            return bool(self.missing())
+        return stage == "evaluate" and bool(self.unjudged())
+
+    def stale_inputs(self) -> dict[Path, str]:
+        """DVC cannot see a font or a model change. These files can, so the later stages depend on them."""
+        plan, judges = self.plan, self.judges
+        recipes = {arm.label: arm.recipe.describe() for arm in plan.arms}
+        files = {
+            "scenarios.yaml": write_scenarios(plan.scenarios),
+            "recipes.json": json.dumps({"seeds": plan.experiment.seeds, "methods": recipes}, indent=1),
+            "judges.json": json.dumps({seat.title: seat.key for seat in (judges.reader, judges.detector)}, indent=1),
+        }
+        paths = {self.store.root / "plan" / name: text for name, text in files.items()}
+        return {path: text for path, text in paths.items() if not path.exists() or path.read_bytes() != text.encode()}
+
+    def write_inputs(self) -> None:
+        for path, text in self.stale_inputs().items():
+            write_atomically(path, text)
+
+    def missing(self) -> list[Sample]:
+        """Under the lock nothing done comes undone, so only the first call reads every record."""
+        if self.undone is None:
+            self.undone = shards.missing_samples(self.plan, self.store)
+        else:
+            self.undone = [sample for sample in self.undone if not self.store.is_done(sample)]
+        return self.undone
+
+    def generation(self) -> list[Work]:
+        if not (missing := self.missing()):
+            return []
+        self.note_code("images")
+        samples = {(s.method, s.recipe.key): s for s in missing}
+        needs = {arm: needs_of(method_named(s.method), s.method, s.recipe) for arm, s in samples.items()}
+        for needed in dict.fromkeys(needs.values()):
+            self.pool.require([needed])  # before any download, and before GPU time goes to the methods that do fit
+        models = [Download.of_method(sample.method, sample.recipe) for sample in samples.values()]
+        self.fetch(models, sum(needs[sample.method, sample.recipe.key].picture_bytes for sample in missing))
+        work = []
+        for shard in shards.cut(self.plan, missing, self.pool.size):
+            together = list({needs[order.sample.method, order.sample.recipe.key] for order in shard})
+            work.append(Work(f"generate {shard[0].sample}", len(shard), partial(self.generate, shard, together)))
+        return work
+
+    def fetch(self, models: list[Download], picture_bytes: float = 0) -> None:
+        """The judges come with the models, so that none fails after the GPU hours. A cluster's nodes fetch theirs."""
+        if not self.plan.experiment.cluster.address:
+            judges = [Download.of_judge(seat) for seat in (self.judges.reader, self.judges.detector)]
+            fetch_all([*judges, *models], self.store.root, picture_bytes)
+            return
+        require_disk({self.store.root: picture_bytes})
+        for model in dict.fromkeys(models):
+            model.absence()  # refuses a file that no node could use
+
+    def generate(self, shard: list[ShardItem], needs: list[Needs], advance: Advance) -> None:
+        model = Download.of_method(shard[0].sample.method, shard[0].sample.recipe)
+        for order, outcome in self.pool.stream(
+            lambda actor, orders: actor.generate.remote(orders), shard, model, needs
+        ):
+            lost = isinstance(outcome, Lost)
+            self.store.save(order.sample, EncodedSample(outcome.status, {"error": outcome.error}) if lost else outcome)
+            advance()
+
+    def unjudged(self) -> dict[str, dict[str, Sample]]:
+        """For each judge, the findings that are lacking, and a sample whose picture each is about."""
+        lacking: dict[str, dict[str, Sample]] = defaultdict(dict)
+        for sample in chain.from_iterable(map(self.plan.samples, self.plan.arms)):
+            if (record := self.store.record(sample))["status"] == "ok":
+                for seat, name in finding_names(self.judges, sample, record).items():
+                    if (self.store.read(name) or {}).get("status") != "ok":
+                        lacking[seat][name] = sample
+        return lacking
+
+    def evaluation(self) -> list[Work]:
+        if unjudged := self.unjudged():
+            self.fetch([])
+            self.note_code("findings")
+        work = []
+        for seat, lacking in unjudged.items():
+            items = sorted(lacking.items(), key=lambda item: item[1].scenario.occluder)
+            for start in range(0, len(items), VIEWINGS_PER_TASK):
+                batch = items[start : start + VIEWINGS_PER_TASK]
+                work.append(
+                    Work(f"{seat} {start + 1}-{start + len(batch)}", len(batch), partial(self.judge, seat, batch))
+                )
+        return work
+
+    def judge(self, seat: str, batch: list[tuple[str, Sample]], advance: Advance) -> None:
+        viewings = []
+        for name, sample in batch:
+            if content := self.store.picture(sample):
+                viewings.append((name, JudgeInput(content, sample.scenario.occluder)))
+
+        def call(actor: Any, items: list[tuple[str, JudgeInput]]) -> Any:
+            return actor.judge.remote(self.judges, [viewing for _, viewing in items], seat)
+
+        for (name, _), found in self.pool.stream(call, viewings, Download.of_judge(getattr(self.judges, seat))):
+            self.store.save_finding(name, vars(found) if isinstance(found, Lost) else found)
+            advance()
+
+    def report(self) -> RunScores:
+        """The last stage, so it is done only once."""
+        if self.reported is None:
+            self.reported = RunScores(self.plan, self.store)
+            write_report(self.reported)
+            track_changes(self.reported)
+        return self.reported
+
+    def restore_tracking(self) -> None:
+        """For a DVC run that will skip the other stages, since it cannot see what became of MLflow."""
+        if tracking.is_untouched(self.store.root) or self.stale_inputs() or any(map(self.has_work, STAGES)):
+            return
+        track_changes(RunScores(self.plan, self.store))
+
+
+def track_changes(results: RunScores) -> None:
+    if not tracking.is_tracked(results):
+        tracking.track(results)

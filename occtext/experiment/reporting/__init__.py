@@ -1,0 +1,1 @@
+"""From a store's findings to summaries, tables, the report and MLflow. No model is loaded."""

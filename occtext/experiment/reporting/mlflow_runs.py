@@ -1,0 +1,166 @@
+"""One row of the results as an MLflow run, brought up to date in place and never deleted."""
+
+import math
+import os
+import re
+import subprocess
+import time
+import uuid
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from occtext.core.environment import STATE
+from occtext.core.files import write_atomically
+from occtext.core.keys import digest
+from occtext.core.readers.picture_reader import read_picture
+from occtext.core.readers.yaml_reader import read_yaml
+from occtext.core.records import Scenario
+from occtext.core.schema import spelling
+from occtext.core.trees import flatten
+from occtext.experiment.plan import Arm
+
+from .results import RunScores
+from .summary import Summary
+
+PICTURES_LOGGED = 64
+THUMBNAIL = (384, 384)
+PARAM_LIMIT = 6000
+SCENARIOS_NAMED = 12
+PROJECT_ID = STATE / "project-id"
+GAIN = re.compile(r"\w+_gain(_ci95)?")
+CHANGING = ("device", "offload")
+"""A resumed run may add to these. They are tags, because MLflow never lets a parameter change."""
+
+
+class Row:
+    """A row of the results, and the MLflow run that shows it."""
+
+    def __init__(self, results: RunScores, arm: Arm, summary: Summary) -> None:
+        self.plan = results.plan
+        self.root = results.store.root
+        self.arm = arm
+        self.summary = summary
+        self.reference = results.references.get(arm.label)
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        metrics = self.summary.metrics(self.reference)
+        return {name: round(value, 4) for name, value in metrics.items() if value is not None}
+
+    @cached_property
+    def identity(self) -> dict[str, str]:
+        """Which samples it is about, and whose they are: projects may share a server."""
+        arm, plan = self.arm, self.plan
+        files = [sorted(arm.contents.items())] if arm.contents else []
+        key = digest(arm.label, arm.recipe.key, arm.threshold, plan.scenarios, plan.experiment.seeds, *files)
+        if not PROJECT_ID.exists():
+            write_atomically(PROJECT_ID, uuid.uuid4().hex)
+        return {"occtext.key": key, "occtext.owner": digest(PROJECT_ID.read_text(), os.path.relpath(self.root))}
+
+    def log(self, client: Any, experiment: str) -> None:
+        from mlflow.entities import Metric, RunTag
+
+        run = self.find(client, experiment) or self.create(client, experiment)
+        run_id, logged = run.info.run_id, run.data.metrics
+        if run.info.lifecycle_stage == "deleted":
+            client.restore_run(run_id)
+
+        origin = self.summary.provenance()
+        tags = {name: origin[name] for name in CHANGING} | self.identity
+        tags["compare_to"] = self.reference.label if self.reference else ""
+        tags["occtext.content"] = digest(repr(self.summary.scores))
+        if tags["occtext.content"] != run.data.tags.get("occtext.content"):
+            self.log_pictures(client, run_id)
+            tags |= lineage()
+
+        # A metric cannot be removed, so one that no longer applies becomes NaN.
+        unpaired = self.summary.metrics()
+        withdrawn = [name for name in logged if name in unpaired or GAIN.fullmatch(name)]
+        wanted = dict.fromkeys(withdrawn, math.nan) | self.metrics
+        changed = {name: value for name, value in wanted.items() if repr(float(value)) != repr(logged.get(name))}
+        now = int(time.time() * 1000)
+        client.log_batch(
+            run_id,
+            metrics=[Metric(name, value, now, 0) for name, value in changed.items()],
+            tags=[RunTag(name, value) for name, value in tags.items() if run.data.tags.get(name) != value],
+        )
+        status = "FINISHED" if len(self.summary.scored) == len(self.summary.scores) else "FAILED"
+        if run.info.status != status:
+            client.set_terminated(run_id, status)
+
+    def find(self, client: Any, experiment: str) -> Any:
+        from mlflow.entities import ViewType
+
+        def is_ours(run: Any) -> bool:
+            if owner := run.data.tags.get("occtext.owner"):
+                return owner == self.identity["occtext.owner"]
+            return run.data.metrics.get("seconds") == self.metrics.get("seconds")  # format 1 named no owner
+
+        runs = client.search_runs([experiment], f"tags.`occtext.key` = '{self.identity['occtext.key']}'", ViewType.ALL)
+        return min(filter(is_ours, runs), key=lambda run: run.info.lifecycle_stage == "deleted", default=None)
+
+    def create(self, client: Any, experiment: str) -> Any:
+        from mlflow.entities import Param
+
+        recipe, scenarios, seeds = self.arm.recipe.describe(), self.plan.scenarios, self.plan.experiment.seeds
+        params = {
+            "method": self.arm.method,
+            "scenarios": scenario_names(scenarios),
+            "seeds": seed_ranges(seeds),
+            "detector.threshold": self.arm.threshold,
+            **flatten(recipe["settings"] or {}),
+            **{name: value for name, value in self.summary.provenance().items() if name not in CHANGING},
+        }
+        run = client.create_run(experiment, tags=self.identity, run_name=self.arm.label)
+        client.log_batch(run.info.run_id, params=[Param(name, str(params[name])[:PARAM_LIMIT]) for name in params])
+        settings = {"recipe": recipe, "seeds": seeds, "scenarios": list(map(vars, scenarios))}
+        client.log_dict(run.info.run_id, settings, "settings.json")
+        return run
+
+    def log_pictures(self, client: Any, run_id: str) -> None:
+        """As a table, which MLflow shows side by side across runs. The full set is DVC's to keep."""
+        chosen = sorted(self.summary.scored, key=lambda score: score.seed)[:PICTURES_LOGGED]
+        if not chosen:
+            return
+        pictures = [read_picture(self.root / str(score.image)) for score in chosen]
+        for picture in pictures:
+            picture.thumbnail(THUMBNAIL)
+        table = {
+            "sample": [f"{score.scenario}, seed {score.seed}" for score in chosen],
+            "image": pictures,
+            **{name: [getattr(score, name) for score in chosen] for name in ("read", "text_sim", "occ_align")},
+        }
+        client.log_dict(run_id, {"columns": list(table), "data": []}, "samples.json")  # `log_table` only appends
+        client.log_table(run_id, table, "samples.json")
+
+
+def seed_ranges(seeds: Sequence[int]) -> str:
+    """As `--seeds` takes them."""
+    ranges = []
+    for _, group in groupby(enumerate(seeds), key=lambda item: item[1] - item[0]):
+        first, *rest = (seed for _, seed in group)
+        ranges.append(f"{first}-{rest[-1]}" if rest else str(first))
+    return ",".join(ranges)
+
+
+def scenario_names(scenarios: Sequence[Scenario]) -> str:
+    """The hash tells apart two sets with the same ids."""
+    names = ", ".join(scenario.id for scenario in scenarios[:SCENARIOS_NAMED])
+    more = f" and {len(scenarios) - SCENARIOS_NAMED} more" if len(scenarios) > SCENARIOS_NAMED else ""
+    return f"{names}{more} ({digest(scenarios)[:6]})"
+
+
+def lineage() -> dict[str, str]:
+    """The git commit and, inside a DVC stage, the hashes of the data that the earlier stages wrote."""
+    tags: dict[str, str] = {}
+    if any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
+        commit = subprocess.run(["git", "rev-parse", "-q", "--verify", "HEAD"], capture_output=True, text=True).stdout
+        tags |= {"mlflow.source.git.commit": commit.strip()} if commit else {}
+    if os.environ.get("DVC_ROOT") and Path("dvc.lock").exists():
+        stages = read_yaml(Path("dvc.lock"))["stages"]
+        outputs = [out for name in ("scenarios", "generate") for out in stages.get(name, {}).get("outs", [])]
+        tags |= {f"dvc.{Path(out['path']).stem}": spelling(out["md5"]) for out in outputs}
+    return tags

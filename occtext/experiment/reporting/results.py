@@ -1,0 +1,92 @@
+"""A plan's scores, read from the store. No model is loaded."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from occtext.core.keys import digest
+from occtext.core.records import Sample
+from occtext.evaluation.findings import Detection
+from occtext.evaluation.judges import Judges
+from occtext.evaluation.scores import Score, measure
+from occtext.experiment.plan import Arm, Plan
+from occtext.experiment.store import Record, Store, finding_name
+
+from .summary import Summary
+
+FROM_RECORD = ("image", "seconds", "peak_vram_gb", "peak_allocated_gb", "fallback", "device", "offload", "error")
+
+
+def finding_names(judges: Judges, sample: Sample, record: Record) -> dict[str, str]:
+    """A finding is keyed by the judge and the picture's bytes, and for the detector by what it looks for."""
+    return {
+        "reader": finding_name(judges.reader.key, record["sha256"], ""),
+        "detector": finding_name(judges.detector.key, record["sha256"], sample.scenario.occluder),
+    }
+
+
+@dataclass(frozen=True)
+class RunScores:
+    plan: Plan
+    store: Store
+
+    @cached_property
+    def summaries(self) -> list[Summary]:
+        return [Summary(arm.label, [self.score(arm, s) for s in self.plan.samples(arm)]) for arm in self.plan.arms]
+
+    @cached_property
+    def key(self) -> str:
+        """Of all that the report and MLflow show."""
+        plan, judges = self.plan, self.plan.judges
+        rows = [(arm.label, arm.recipe.key, arm.threshold) for arm in plan.arms]
+        setting = (plan.experiment.profile, judges.reader.key, judges.detector.key, plan.references, plan.scenarios)
+        return digest(os.path.relpath(self.store.root), setting, rows, repr(self.scores))
+
+    @property
+    def scores(self) -> list[Score]:
+        return [score for summary in self.summaries for score in summary.scores]
+
+    @property
+    def reference(self) -> Summary | None:
+        return next((s for s in self.summaries if s.label == self.plan.experiment.compare_to), None)
+
+    @cached_property
+    def references(self) -> dict[str, Summary]:
+        """By label, what each row is paired with."""
+        summaries = {summary.label: summary for summary in self.summaries}
+        return {label: summaries[reference] for label, reference in self.plan.references.items()}
+
+    @property
+    def failed(self) -> list[Score]:
+        return [score for score in self.scores if score.status != "ok"]
+
+    def score(self, arm: Arm, sample: Sample) -> Score:
+        scenario, judges, record = sample.scenario, self.plan.judges, self.store.record(sample)
+        row: Record = {
+            "method": arm.label,
+            "scenario": scenario.id,
+            "seed": sample.seed,
+            "status": record["status"],
+            "category": scenario.category,
+            "text": scenario.text,
+            "occluder": scenario.occluder,
+            "weights": " + ".join(map(str, arm.recipe.weights)),
+            "precision": arm.recipe.precision,
+            "reader": judges.reader.title,
+            "detector": judges.detector.title,
+            **{name: record.get(name) for name in FROM_RECORD},
+        }
+        if record["status"] != "ok":
+            return replace(Score(**row), error=self.error(record, f"{self.store.stem(sample)}.json"))
+        found = {}
+        for seat, name in finding_names(judges, sample, record).items():
+            found[seat] = finding = self.store.read(name) or {"status": "unscored"}
+            if finding["status"] != "ok":
+                return replace(Score(**row), status=finding["status"], error=self.error(finding, name))
+        detections = [Detection(**detection) for detection in found["detector"]["found"]]
+        score = Score(**row, **measure(scenario, found["reader"], detections, arm.threshold, arm.has_occluder))
+        score.overlay["maps"] = record.get("maps")
+        return score
+
+    def error(self, record: Record, name: str) -> str | None:
+        return f"{record['error']}; the traceback is in {name}" if "traceback" in record else record.get("error")

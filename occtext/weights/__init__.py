@@ -1,0 +1,5 @@
+"""Pinning and fetching weights."""
+
+from .pinning import location
+
+__all__ = ["location"]

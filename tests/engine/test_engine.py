@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+import torch
+from diffusers import FlowMatchEulerDiscreteScheduler
+from helpers import NARROW, QUICK, REQUEST, largest_difference
+
+from occtext import Renderer
+from occtext.core.errors import InputError
+from occtext.core.settings import FluxSettings, GlyphSettings, MaskSettings
+from occtext.engine.flux1 import memory
+from occtext.engine.sampling.glyph import log_gabor
+from occtext.engine.sampling.mask import derive_layout
+from occtext.engine.sampling.schedule import Schedule
+
+
+def blob(row, column, radius=2.0):
+    rows, columns = np.indices((32, 32))
+    return np.exp(-((rows - row) ** 2 + (columns - column) ** 2) / (2 * radius**2))
+
+
+def lettering():
+    gate = np.zeros((32, 32))
+    gate[14:18, 4:28] = 1
+    return gate
+
+
+def test_the_mask_takes_the_component_nearest_the_anchor():
+    layout = derive_layout(lettering(), blob(16, 14) + blob(16, 26) + 2 * blob(2, 2), lettering(), MaskSettings())
+    assert not layout.fallback
+    assert layout.mask[16, 14]
+    assert not layout.mask[16, 26]
+    assert not layout.mask[2, 2]
+
+
+def test_dilation_widens_the_mask_on_every_side():
+    tight, wide = (derive_layout(lettering(), blob(16, 14), None, MaskSettings(dilation=d)).mask for d in (0, 2 / 32))
+    assert [wide.any(axis).sum() - tight.any(axis).sum() for axis in (0, 1)] == [4, 4]
+
+
+@pytest.mark.parametrize("attention", [np.ones((32, 32)), blob(1, 1)], ids=["flat", "far from the text"])
+def test_useless_attention_falls_back_to_the_bands_centre(attention):
+    layout = derive_layout(lettering(), attention, lettering(), MaskSettings())
+    assert layout.fallback
+    assert layout.mask[16, 16]
+    assert layout.mask.mean() < 0.2
+
+
+def test_the_glyph_window_is_the_papers():
+    assert GlyphSettings().active_steps(28) == list(range(3, 12))
+
+
+def test_the_filter_drops_a_flat_field_and_passes_its_centre_frequency():
+    wave = torch.cos(2 * torch.pi * 0.125 * torch.arange(32.0)).expand(1, 32, 32)
+    torch.testing.assert_close(log_gabor(wave + 5, 0.125, 0.65), wave)
+
+
+def test_the_prior_has_the_set_strength_inside_its_gate_and_none_outside(quick):
+    sample = quick.sample(REQUEST)
+    with torch.inference_mode():
+        prior = quick.generator(sample).prior(sample)
+        push, inside = prior.push("dark"), prior.gate.flatten().bool()
+    assert push[inside].square().mean().sqrt() == pytest.approx(quick.settings.glyph.strength)
+    assert not push[~inside].any()
+
+
+@pytest.mark.parametrize(("scene", "polarity"), [("a navy poster", "light"), ("a yellow poster", "dark")])
+def test_polarity_follows_the_scene(scene, polarity):
+    picture = Renderer("mini").render("JAZZ", scene, "clock", method="flux-sgmi")
+    assert picture.rendering.details["polarity"] == polarity
+
+
+@pytest.mark.parametrize("steps", [1, 2, 5, 28, 50])
+def test_the_fast_schedule_keeps_the_early_steps_and_reaches_the_end(steps):
+    strides = Schedule.of(FlowMatchEulerDiscreteScheduler(use_dynamic_shifting=True), steps, 4096, fast=True).strides()
+    assert [a for a, _ in strides] == [0, *(b for _, b in strides[:-1])]
+    assert strides[-1][1] == steps
+    assert set(GlyphSettings().active_steps(steps)) <= {a for a, _ in strides}
+    assert len(strides) < steps or steps < 5
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp8", "fast"])
+def test_lower_precisions_make_nearly_the_same_picture(precision):
+    exact, rough = (
+        Renderer("mini", {"precision": name, "steps": 14}).render(**REQUEST, method="flux-sgmi")
+        for name in ("fp32", precision)
+    )
+    assert rough.sample.key != exact.sample.key
+    assert 0 < np.abs(np.asarray(exact.image, float) - np.asarray(rough.image, float)).mean() < 40
+
+
+def test_a_site_that_the_model_lacks_is_an_error():
+    with pytest.raises(InputError, match=r"sites is \[1, 26\].*0 to 10"):
+        Renderer("mini", {"sites": "1,26"}).sample(REQUEST)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_seed_gives_the_same_noise_in_every_precision_and_version_of_torch(precision):
+    renderer = Renderer("mini", {"precision": precision})
+    noise = renderer.generator(renderer.sample(REQUEST)).autoencoder.noise((16, 16), seed=100)
+    assert noise[0, :2].tolist() == pytest.approx([0.1268, 1.3564], rel=0.005)
+
+
+def test_offloaded_blocks_give_the_same_picture(narrow):
+    renderer = Renderer(narrow, NARROW | QUICK)
+    resident = renderer.render(**REQUEST)
+    generator = renderer.generator(resident.sample)
+    generator.budget = 0
+    assert largest_difference(renderer.render(**REQUEST).image, resident.image) == 0
+    assert generator.model.resident == 0
+
+
+FULL = ({"num_attention_heads": 24, "attention_head_dim": 128}, {"block_out_channels": (128, 256, 512, 512)})
+BLOCKS = [24 * 3072**2 * 2] * 19 + [12 * 3072**2 * 2] * 38
+
+
+@pytest.mark.parametrize(("gigabytes", "width", "all_fit"), [(22, 1, True), (14.5, 2, True), (16, 1, False)])
+def test_the_plan_for_flux_dev(gigabytes, width, all_fit):
+    room, blocks = gigabytes * 1e9 - memory.working_bytes(FluxSettings(), *FULL), [b // width for b in BLOCKS]
+    resident = memory.resident_blocks(blocks, room)
+    assert (resident == 57) == all_fit
+    assert 0 < sum(blocks[:resident]) + (0 if all_fit else max(blocks)) <= room

@@ -1,0 +1,130 @@
+"""MLflow is a view of the store, which any rerun brings up to date."""
+
+import json
+import math
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+import pytest
+from helpers import STAND_IN, finished, project
+
+from occtext.cli import main
+from occtext.experiment.reporting import tracking
+
+pytestmark = pytest.mark.slow
+NOTE = "mlflow.note.content"
+BLUES = {"sweep": {"Painter.blue": [0, 9]}}
+FIRST, SECOND = (f"{STAND_IN} (Painter.blue={blue})" for blue in (0, 9))
+
+
+@pytest.fixture(scope="module")
+def empty_database(tmp_path_factory):
+    from mlflow import MlflowClient
+
+    path = tmp_path_factory.mktemp("mlflow") / "mlflow.db"
+    MlflowClient(f"sqlite:///{path}").search_experiments()
+    return path
+
+
+@pytest.fixture(autouse=True)
+def in_a_project(in_empty_folder, empty_database, monkeypatch):
+    Path("project/.occtext").mkdir(parents=True)
+    monkeypatch.chdir("project")
+    shutil.copy(empty_database, ".occtext")
+    project()
+
+
+def tracked(**chosen):
+    finished(**chosen)
+    assert main(["run", *(f"--set={key}={json.dumps(value)}" for key, value in chosen.items())]) == 0
+    return active_runs()
+
+
+def active_runs():
+    client = tracking.connect()
+    return client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
+
+
+def assert_agrees_with_metrics_json(runs):
+    for label, metrics in json.loads(Path("results/metrics.json").read_text()).items():
+        (run,) = (run for run in runs if run.info.run_name == label)
+        logged = {name: value for name, value in run.data.metrics.items() if not math.isnan(value)}
+        assert logged == {name: round(value, 4) for name, value in metrics.items() if isinstance(value, int | float)}
+
+
+def table_of(run):
+    folder = Path(unquote(urlparse(run.info.artifact_uri).path))
+    return folder, json.loads((folder / "samples.json").read_text())["data"]
+
+
+def test_another_reference_updates_the_same_runs_and_keeps_their_notes():
+    runs = tracked(**BLUES, compare_to=FIRST)
+    assert_agrees_with_metrics_json(runs)
+    for run in runs:
+        tracking.connect().set_tag(run.info.run_id, NOTE, "mine")
+    again = tracked(**BLUES, compare_to=SECOND)
+    assert_agrees_with_metrics_json(again)
+    assert {(run.info.run_id, run.info.status, run.data.tags[NOTE]) for run in again} == {
+        (run.info.run_id, "FINISHED", "mine") for run in runs
+    }
+
+
+@pytest.mark.parametrize("rerun", [["run"], ["stage", "scenarios"]])
+def test_a_deleted_run_returns(rerun):
+    (run,) = tracked()
+    tracking.connect().delete_run(run.info.run_id)
+    assert not active_runs()
+    assert main(rerun) == 0
+    assert [found.info.run_id for found in active_runs()] == [run.info.run_id]
+
+
+def test_a_resumed_run_is_completed_in_place():
+    results = finished()
+    Path("results", results.scores[0].image).unlink()
+    assert main(["stage", "report"]) == 1
+    (failed,) = active_runs()
+    (run,) = tracked()
+    assert (failed.info.status, run.info.status, run.info.run_id) == ("FAILED", "FINISHED", failed.info.run_id)
+    assert (run.data.metrics["n"], len(table_of(run)[1])) == (4, 4)
+
+
+def test_runs_name_their_seeds_and_scenarios():
+    tracked(seeds="0")
+    runs = tracked(seeds="1-3,7")
+    assert sorted(run.data.params["seeds"] for run in runs) == ["0", "1-3,7"]
+    assert runs[0].data.params["scenarios"].startswith("s0, s1 (")
+
+
+def test_two_projects_on_one_server_keep_their_own_runs(monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking.tracking_uri())
+    (first,) = tracked()
+    Path("../other").mkdir()
+    monkeypatch.chdir("../other")
+    project()
+    runs = {run.info.run_id: run for run in tracked()}
+    assert len(runs) == 2
+    assert runs[first.info.run_id].to_dictionary() == first.to_dictionary()
+
+
+def test_a_run_of_format_1_is_taken_over():
+    (run,) = tracked()
+    with closing(sqlite3.connect(tracking.DATABASE)) as database, database:
+        database.execute("DELETE FROM tags WHERE key = 'occtext.owner'")
+    tracking.LAST.write_text("key 1")
+    assert main(["run"]) == 0
+    assert [found.info.run_id for found in active_runs()] == [run.info.run_id]
+
+
+def test_the_pictures_move_with_the_project(monkeypatch):
+    tracked()
+    old = Path.cwd()
+    os.rename(old, old.with_name("moved here"))
+    monkeypatch.chdir(old.with_name("moved here"))
+    runs = tracked(seeds=5)
+    assert len(runs) == 2
+    assert all(table_of(run)[0].is_relative_to(Path.cwd()) for run in runs)
+    assert not old.exists()
