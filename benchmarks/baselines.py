@@ -55,7 +55,8 @@ def measure(name: str, cap_gb: float | None, full: bool) -> str:
     if cap_gb:
         speed = f"capped at {cap_gb} GB"
     else:
-        shorter, cost = picture(FEW), picture(MORE)
+        shorter = picture(FEW)
+        cost = picture(MORE)
         speed = f"{(cost['seconds'] - shorter['seconds']) / (MORE - FEW):.3f} s a step"
     peaks = f"{cost['peak_allocated_gb']} GB allocated, {cost['peak_vram_gb']} GB reserved"
     return f"{name} on {device_name(device)}: {speed}, {weights:.1f} GB of weights, {peaks}, offload: {model.offload}"

@@ -9,10 +9,11 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from occtext.bench.reference import Literal, request_for
+from occtext.bench.reference import Literal, inputs_for
 from occtext.bench.speed import SCENARIO
 from occtext.core.records import Runtime, Sample
 from occtext.core.scenarios import make_scenario
+from occtext.engine.flux1.backbone import Flux1
 from occtext.engine.flux1.checkpoint import Checkpoint
 from occtext.engine.flux1.loading import load_flux
 from occtext.engine.ops.device import choose_device
@@ -21,8 +22,8 @@ from occtext.render.resident import ResidentModel
 
 
 def cold(folder: Path) -> None:
-    request = [f"--{name}={SCENARIO[name]}" for name in ("text", "scene", "occluder")]
-    ours = ["occtext", "render", f"--model={folder}", *request, "-o"]
+    inputs = [f"--{name}={SCENARIO[name]}" for name in ("text", "scene", "occluder")]
+    ours = ["occtext", "render", f"--model={folder}", *inputs, "-o"]
     commands = {
         "render, with no kernels cached and the folder not yet hashed": ours,
         "literal, eager": ["benchmarks.cold", str(folder)],
@@ -39,11 +40,11 @@ def cold(folder: Path) -> None:
 def literal(folder: str, png: str) -> None:
     recipe = method_named("dual-stream").recipe({"model": folder})
     pipeline = load_flux(Checkpoint(recipe.weights), recipe.precision).to(choose_device(Runtime()))
-    generator = ResidentModel(pipeline, recipe.precision, Runtime())
-    request = request_for(generator, pipeline, Sample("dual-stream", make_scenario(SCENARIO), 0, recipe))
+    model = ResidentModel(Flux1(pipeline, recipe.precision, Runtime()))
+    inputs = inputs_for(model, pipeline, Sample("dual-stream", make_scenario(SCENARIO), 0, recipe))
     with torch.inference_mode():
-        latents, _ = Literal(pipeline, recipe.settings).denoise(request)
-    generator.decode(latents, recipe.settings.size).save(png)
+        latents, _ = Literal(pipeline, recipe.settings).denoise(inputs)
+    model.backbone.decode(latents, recipe.settings.size).save(png)
 
 
 if __name__ == "__main__":

@@ -16,16 +16,22 @@ from occtext.evaluation.depth import depth
 from occtext.evaluation.readers import RapidOcr
 from occtext.evaluation.text import match_text
 
-SIDE, SPRITE, COUNT = 256, 76, 200
+SIDE = 256
+SPRITE = 76
+COUNT = 200
 WORDS = ["HARBOUR", "WINTER", "MARKET", "PLANET", "GARDENS", "SILVER", "RADIO", "NORTHERN"]
 STRIP = Image.open(Path(__file__).parents[1] / "training/sprites.png").convert("RGBA")
 SPRITES = [STRIP.crop((x, 0, x + STRIP.height, STRIP.height)) for x in range(0, STRIP.width, STRIP.height)]
 
 if __name__ == "__main__":
-    read, choose, answers = RapidOcr().load("cpu"), random.Random(0), Counter[tuple[str, str]]()
+    read = RapidOcr().load("cpu")
+    choose = random.Random(0)
+    answers = Counter[tuple[str, str]]()
     for _ in range(COUNT):
-        word, sprite = choose.choice(WORDS), choose.choice(SPRITES).resize((SPRITE, SPRITE))
-        x, y = choose.randrange(30, SIDE - 30 - SPRITE), (SIDE - SPRITE) // 2 + choose.randint(-25, 25)
+        word = choose.choice(WORDS)
+        sprite = choose.choice(SPRITES).resize((SPRITE, SPRITE))
+        x = choose.randrange(30, SIDE - 30 - SPRITE)
+        y = (SIDE - SPRITE) // 2 + choose.randint(-25, 25)
         ground, ink = choose.choice([("#f4f1e8", "#111"), ("#f6d743", "#111"), ("#1d2b5e", "white"), ("#a22", "white")])
         letters = raster.rasterise(word, Scenario.region, (SIDE, SIDE), raster.read_font(None))
         layers = [(ink, (0, 0), letters), (sprite, (x, y), sprite)]

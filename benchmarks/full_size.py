@@ -42,7 +42,8 @@ SHOWN = (
 class Trial:
     def __init__(self, folder: Path, cap_gb: float | None, runtime: Runtime, **options: Any) -> None:
         cap_memory(cap_gb)
-        self.options, self.worker = {"model": str(folder), **options}, Worker(runtime)
+        self.options = {"model": str(folder), **options}
+        self.worker = Worker(runtime)
 
     def shard(self, title: str, *methods: str, share: bool = False, seed: int = 0, **options: Any) -> None:
         scenario = make_scenario(SCENARIO)

@@ -40,7 +40,8 @@ def project(scenarios: int, seeds: int, seconds: float = 0, actors: int | None =
 
 def occtext(*arguments: str, cpus: int = 0) -> str:
     """The command's time and the driver's peak memory."""
-    start, environment = time.perf_counter(), ENVIRONMENT | {"SLURM_CPUS_PER_TASK": str(cpus)}
+    start = time.perf_counter()
+    environment = ENVIRONMENT | {"SLURM_CPUS_PER_TASK": str(cpus)}
     program = "import sys; from occtext.cli import main; assert not main(); print(open('/proc/self/status').read())"
     done = subprocess.run([sys.executable, "-c", program, *arguments], env=environment, capture_output=True, check=True)
     kilobytes = int(done.stdout.split(b"VmHWM:")[1].split()[0])
@@ -63,8 +64,8 @@ def stored(scenarios: int, seeds: int, judged: bool) -> Job:
     for sample in job.missing():
         job.store.save(sample, EncodedSample("ok", image=sample.key.encode()))
         names = finding_names(job.judges, sample, job.store.record(sample)) if judged else {}
-        for seat, name in names.items():
-            job.store.save_finding(name, {"status": "ok", "size": (32, 32), "found": [found[seat]]})
+        for role, name in names.items():
+            job.store.save_finding(name, {"status": "ok", "size": (32, 32), "found": [found[role]]})
     return job
 
 
@@ -97,9 +98,11 @@ def resuming() -> None:
 
 
 def report() -> None:
-    job, start = stored(100, 100, judged=True), time.perf_counter()
+    job = stored(100, 100, judged=True)
+    start = time.perf_counter()
     write_report(RunScores(job.plan, job.store))
-    built, start = time.perf_counter() - start, time.perf_counter()
+    built = time.perf_counter() - start
+    start = time.perf_counter()
     browser = ["chromium", "--headless", "--host-resolver-rules=MAP * ~NOTFOUND", "--dump-dom"]
     page = subprocess.run(
         [*browser, *["--no-sandbox"] * (os.getuid() == 0), "results/report.html"], capture_output=True

@@ -1,7 +1,7 @@
 """The flows that `prefect deployment run` starts, with typed parameters."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +9,8 @@ from prefect import flow
 from prefect.runner import Runner
 
 from occtext.core.errors import OcctextError
-from occtext.experiment.config import overrides, read_experiment
-from occtext.experiment.external import ExternalPictures, check_settings
-from occtext.experiment.job import STAGES, Job
-from occtext.experiment.plan import Plan
+from occtext.experiment.config import overrides
+from occtext.experiment.job import Job
 from occtext.experiment.reporting.report import printed
 from occtext.experiment.reporting.tables import ABLATION
 
@@ -30,9 +28,7 @@ def experiment(
 ) -> None:
     """Generate what is missing, score it and report. Parameters left empty come from params.yaml."""
     chosen = overrides(settings or {}, profile=profile, scenarios=scenarios, methods=methods, seeds=seeds)
-    job = Job(Plan.of(read_experiment(chosen)), Path(out))
-    with job.running():
-        finish(job, STAGES)
+    run_whole(Job.of_experiment(chosen, Path(out)))
 
 
 @flow(name="occtext-score", log_prints=True)
@@ -45,17 +41,13 @@ def score(
 ) -> None:
     """Score another system's pictures, laid out as IMAGES/<method>/<scenario id>/<seed>.png."""
     chosen = overrides(settings or {}, profile=profile, scenarios=scenarios)
-    check_settings(chosen)
-    pictures = ExternalPictures.of(Path(images), read_experiment(chosen), Path(out))
-    job = Job(pictures.plan, Path(out))
+    run_whole(Job.of_pictures(Path(images), chosen, Path(out)))
+
+
+def run_whole(job: Job) -> None:
     with job.running():
-        pictures.copy_into(job.store)
-        finish(job, ["evaluate", "report"])
-
-
-def finish(job: Job, stages: Sequence[str]) -> None:
-    run_stages(job, stages)
-    results = job.report()
+        run_stages(job, job.stages)
+        results = job.report()
     print(printed(results))
     if results.failed:
         raise OcctextError(f"{len(results.failed)} samples have no score")

@@ -83,7 +83,9 @@ def fan_out(job: Job, work: list[Work], title: str) -> None:
     """A task for each piece of work, as many at once as there are actors."""
     if not work:
         return
-    artifact, shown, lock = create_progress_artifact(0.0, description=title), time.monotonic(), Lock()
+    artifact = create_progress_artifact(0.0, description=title)
+    shown = time.monotonic()
+    lock = Lock()
     total = sum(piece.size for piece in work)
     bar = tqdm(desc=title, total=total, unit="image", mininterval=1, smoothing=0.05)
 

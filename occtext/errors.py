@@ -1,5 +1,5 @@
-"""The errors that a plug-in raises."""
+"""The errors that a plug-in raises, or a caller catches."""
 
-from occtext.core.errors import InputError, OcctextError, SetupError
+from occtext.core.errors import CancelledError, InputError, OcctextError, SetupError
 
-__all__ = ["InputError", "OcctextError", "SetupError"]
+__all__ = ["CancelledError", "InputError", "OcctextError", "SetupError"]

@@ -120,7 +120,7 @@ def written(job):
     from occtext.experiment.reporting.report import write_report
     from occtext.experiment.reporting.results import RunScores
 
-    if job.plan.arms[0].contents is None:
+    if not job.external:
         job.write_inputs()
     work_through(job)
     write_report(results := RunScores(job.plan, job.store))

@@ -11,7 +11,8 @@ LATENT_CHANNELS = 8
 
 
 def build_pipeline() -> FluxPipeline:
-    clip, t5 = clip_tokenizer(), t5_tokenizer()
+    clip = clip_tokenizer()
+    t5 = t5_tokenizer()
     clip_config = CLIPTextConfig(
         vocab_size=len(clip), hidden_size=64, intermediate_size=128, num_hidden_layers=1, num_attention_heads=4,
         max_position_embeddings=clip.model_max_length,

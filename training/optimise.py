@@ -38,8 +38,11 @@ class Trainer:
         self.adam = torch.optim.AdamW(
             rest, self.rate, (0.9, 0.98), weight_decay=0, fused=self.on_gpu, capturable=self.on_gpu
         )
-        self.model, self.peak_rate, self.seconds = model, peak_rate, seconds
-        self.steps, self.start = 0, time.monotonic()
+        self.model = model
+        self.peak_rate = peak_rate
+        self.seconds = seconds
+        self.steps = 0
+        self.start = time.monotonic()
 
     def run(self, loss: Loss, until: float = 1.0) -> None:
         """Train up to this share of the time. The rate warms up, holds, and falls over the second half."""

@@ -31,14 +31,21 @@ class Briefs(Dataset[Batch]):
     """Batches of what to draw, with their prompts: the part of the work that needs a CPU."""
 
     def __init__(self, size: int, tokenizers: dict[str, PreTrainedTokenizerBase]) -> None:
-        self.size, self.tokenizers = size, tokenizers
+        self.size = size
+        self.tokenizers = tokenizers
 
     def __getitem__(self, seed: int) -> Batch:
-        rng, font, names = random.Random(seed), ImageFont.truetype(FONT, 44), list(COLOURS)
-        choices, prompts, bitmaps, widths = [], [], [], []
+        rng = random.Random(seed)
+        font = ImageFont.truetype(FONT, 44)
+        names = list(COLOURS)
+        choices = []
+        prompts = []
+        bitmaps = []
+        widths = []
         for _ in range(self.size):
             colour, background = rng.sample(range(len(COLOURS)), 2)
-            carrier, word = rng.randrange(len(CARRIERS)), random_word(rng)
+            carrier = rng.randrange(len(CARRIERS))
+            word = random_word(rng)
             thing = rng.randrange(len(OBJECTS)) if rng.random() < OBJECT_SHARE else NO_OBJECT
             scene = describe(names[colour], CARRIERS[carrier], names[background], rng)
             clean = thing == NO_OBJECT
@@ -84,11 +91,14 @@ class Painter:
         def uniform(low: float, high: float) -> Tensor:
             return torch.empty_like(like).uniform_(low, high)
 
-        x, y, zoom = uniform(120, 136), uniform(108, 148), uniform(0.92, 1.05)
+        x = uniform(120, 136)
+        y = uniform(108, 148)
+        zoom = uniform(0.92, 1.05)
         inside, shade = carrier_shape(carrier, (self.x - x) / zoom, (self.y - y) / zoom)
         picture = self.palette[background].lerp(self.palette[colour] * shade, inside)
 
-        x, y = x + uniform(-4, 4), y + uniform(-16, 16)
+        x = x + uniform(-4, 4)
+        y = y + uniform(-16, 16)
         zoom = uniform(0.9, 1.15).minimum(190 / briefs["word_width"].view_as(like))
         letters = self.place(briefs["word"][:, None] / 255, x, y, WORD_CANVAS[0] * zoom, WORD_CANVAS[1] * zoom)
         ink = torch.where(self.palette[colour].mean(1, keepdim=True) > 0.5, 0.05, 0.97)

@@ -49,7 +49,8 @@ def train_autoencoder(vae: AutoencoderKL, briefs: Briefs, seconds: float) -> Non
 
 @torch.no_grad()
 def encode_dataset(vae: AutoencoderKL, briefs: Briefs) -> Batch:
-    paint, parts = Painter(DEVICE), []
+    paint = Painter(DEVICE)
+    parts = []
     encode = torch.compile(lambda x: vae.encoder(x)[:, :LATENT_CHANNELS], dynamic=False, disable=not GPU)
     for batch in briefs.stream(range(AUTOENCODER_DRAWS, AUTOENCODER_DRAWS + TRANSFORMER_DRAWS), DEVICE):
         pictures, _ = paint(batch)
@@ -70,7 +71,9 @@ def noise_levels(count: int) -> Tensor:
 
 
 def train_transformer(pipeline: FluxPipeline, data: Batch, seconds: float) -> None:
-    transformer, batch, half = pipeline.transformer, TRANSFORMER_BATCH, TRANSFORMER_BATCH // 2
+    transformer = pipeline.transformer
+    batch = TRANSFORMER_BATCH
+    half = TRANSFORMER_BATCH // 2
     empty_clip, empty_t5 = (token_ids(t, [""]).to(DEVICE) for t in (pipeline.tokenizer, pipeline.tokenizer_2))
     image_ids = pipeline._prepare_latent_image_ids(1, 16, 16, DEVICE, torch.float32)
     text_ids = image_ids.new_zeros(empty_t5.shape[1], 3)
@@ -85,9 +88,12 @@ def train_transformer(pipeline: FluxPipeline, data: Batch, seconds: float) -> No
 
     def loss(distil: bool) -> Tensor:
         index = torch.randint(len(data["latents"]), (batch,), device=DEVICE)
-        clean, sigma, guidance = data["latents"][index].float(), noise_levels(batch), torch.ones(batch, device=DEVICE)
+        clean = data["latents"][index].float()
+        sigma = noise_levels(batch)
+        guidance = torch.ones(batch, device=DEVICE)
         noise = torch.randn_like(clean)
-        x, target = clean.lerp(noise, sigma[:, None, None]), noise - clean
+        x = clean.lerp(noise, sigma[:, None, None])
+        target = noise - clean
         if distil:  # Half the batch learns the model's own classifier-free guidance, as FLUX.1-dev's embedding did.
             twice = row % half
             with torch.no_grad():

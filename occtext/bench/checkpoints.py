@@ -110,7 +110,8 @@ def sdxl(
         for name, gate in unet.named_parameters():
             if ".alpha_" in name:
                 gate.data.fill_(0.5)  # GLIGEN's gates start closed
-        encoders, words = (clip(full), clip(full, large=False, projected=True)), tokenizer("tokenizer", 77)
+        encoders = (clip(full), clip(full, large=False, projected=True))
+        words = tokenizer("tokenizer", 77)
         parts = (vae(full, flux=False), *encoders, words, words, unet, scheduler)
         return finished(diffusers.StableDiffusionXLPipeline(*parts, add_watermarker=False))
 
@@ -121,7 +122,8 @@ def hidream(full: bool, device: torch.device | str = "cpu", dtype: torch.dtype =
     narrow |= {"num_layers": 1, "num_single_layers": 1, "attention_head_dim": 8, "num_attention_heads": 2}
     narrow |= {"text_emb_dim": 2 * NARROW}
     llama = transformers.LlamaConfig(**stack(full, 4096, 32, 32, 14336, 128256), num_key_value_heads=8 if full else 2)
-    scheduler, words = diffusers.FlowMatchEulerDiscreteScheduler(shift=3.0), tokenizer("tokenizer", 248)
+    scheduler = diffusers.FlowMatchEulerDiscreteScheduler(shift=3.0)
+    words = tokenizer("tokenizer", 248)
     with built_on(device, dtype):
         transformer = diffusers.HiDreamImageTransformer2DModel(patch_size=2, in_channels=16, **real if full else narrow)
         encoders = (

@@ -40,10 +40,12 @@ class Tap:
     ) -> Any:
         projections = _get_qkv_projections(attn, hidden_states, encoder_hidden_states)
         q, k, v = (t.unflatten(-1, (attn.heads, -1)) for t in projections[:3])
-        q, k = attn.norm_q(q), attn.norm_k(k)
+        q = attn.norm_q(q)
+        k = attn.norm_k(k)
         if encoder_hidden_states is not None:
             text_q, text_k, text_v = (t.unflatten(-1, (attn.heads, -1)) for t in projections[3:])
-            q, k = torch.cat([attn.norm_added_q(text_q), q], 1), torch.cat([attn.norm_added_k(text_k), k], 1)
+            q = torch.cat([attn.norm_added_q(text_q), q], 1)
+            k = torch.cat([attn.norm_added_k(text_k), k], 1)
             v = torch.cat([text_v, v], 1)
         q, k = (apply_rotary_emb(t, image_rotary_emb, sequence_dim=1) for t in (q, k))
         k, v = (torch.where(self.mask[:, None, None], own, base) for own, base in zip((k, v), self.base, strict=True))
@@ -57,7 +59,7 @@ class Tap:
 
 
 @dataclass(frozen=True)
-class Request:
+class Inputs:
     """One picture's inputs. Prompts are as the stock `encode_prompt` returns them."""
 
     base: tuple[Tensor, ...]
@@ -73,55 +75,62 @@ class Literal:
     """Changes the pipeline's attention processors."""
 
     def __init__(self, pipeline: Any, settings: FluxSettings) -> None:
-        self.pipeline, self.model, self.settings, self.passes = pipeline, pipeline.transformer, settings, 0
+        self.pipeline = pipeline
+        self.model = pipeline.transformer
+        self.settings = settings
+        self.passes = 0
         blocks = [*self.model.transformer_blocks, *self.model.single_transformer_blocks]
         self.taps = {i: Tap() for i in (*settings.sites, *settings.mask.text_layers, *settings.mask.object_layers)}
         for index, tap in self.taps.items():
             blocks[index].attn.set_processor(tap)
 
     @torch.inference_mode()
-    def denoise(self, request: Request, mask: Tensor | None = None) -> tuple[Tensor, Layout]:
+    def denoise(self, given: Inputs, mask: Tensor | None = None) -> tuple[Tensor, Layout]:
         """Pass A always runs. `mask`, if given, is used in place of what it finds."""
         maps: list[np.ndarray] = []
-        for _ in self.streams(request, torch.zeros(request.grid, dtype=torch.bool), maps):
+        for _ in self.streams(given, torch.zeros(given.grid, dtype=torch.bool), maps):
             if maps:
                 break
-        gate = request.glyphs.gate.numpy() if request.glyphs else None
+        gate = given.glyphs.gate.numpy() if given.glyphs else None
         layout = derive_layout(maps[0], maps[1], gate, self.settings.mask)
-        *_, latents = self.streams(request, torch.from_numpy(layout.mask) if mask is None else mask)
+        *_, latents = self.streams(given, torch.from_numpy(layout.mask) if mask is None else mask)
         return latents[0], layout
 
-    def streams(self, request: Request, mask: Tensor, maps: list[np.ndarray] | None = None) -> Iterator[Tensor]:
+    def streams(self, given: Inputs, mask: Tensor, maps: list[np.ndarray] | None = None) -> Iterator[Tensor]:
         """Both streams from z_0, yielding the edit stream's latents after each step."""
-        settings, glyphs, device = self.settings, request.glyphs, request.noise.device
-        base_steps, edit_steps = (self.scheduler(request) for _ in range(2))
+        settings = self.settings
+        glyphs = given.glyphs
+        device = given.noise.device
+        base_steps, edit_steps = (self.scheduler(given) for _ in range(2))
         mask = F.pad(mask.flatten(), (settings.text_tokens, 0), value=True).to(device)  # Eq. 16
-        base = edit = predicted = request.noise[None]
+        base = edit = predicted = given.noise[None]
         polarity = None
         for step, timestep in enumerate(base_steps.timesteps):
-            inputs, probing = base, maps is not None and step == settings.mask.cutoff
+            inputs = base
+            probing = maps is not None and step == settings.mask.cutoff
             if glyphs and settings.glyph.window[0] <= step / settings.steps <= settings.glyph.window[1]:
                 polarity = polarity or glyphs.polarity(predicted[0])
                 inputs = base + glyphs.push(polarity)
-            velocity = self.forward(inputs, request.base, timestep, request.grid, {}, mask)
+            velocity = self.forward(inputs, given.base, timestep, given.grid, {}, mask)
             predicted = inputs - base_steps.sigmas[step] * velocity
             base = base_steps.step(velocity, timestep, inputs if settings.glyph.mode == "latent" else base).prev_sample
-            text_map = self.attention(request.text, request.grid) if probing else None
+            text_map = self.attention(given.text, given.grid) if probing else None
 
             kv = {site: self.taps[site].seen[1:] for site in settings.sites}
-            velocity = self.forward(edit, request.edit, timestep, request.grid, kv, mask)
+            velocity = self.forward(edit, given.edit, timestep, given.grid, kv, mask)
             edit = edit_steps.step(velocity, timestep, edit).prev_sample
             if maps is not None and text_map is not None:
-                maps += [text_map, self.attention(request.occluder, request.grid)]
+                maps += [text_map, self.attention(given.occluder, given.grid)]
             yield edit
 
-    def scheduler(self, request: Request) -> Any:
-        scheduler, steps = copy.deepcopy(self.pipeline.scheduler), self.settings.steps
+    def scheduler(self, given: Inputs) -> Any:
+        scheduler = copy.deepcopy(self.pipeline.scheduler)
+        steps = self.settings.steps
         limits = [
             scheduler.config[key] for key in ("base_image_seq_len", "max_image_seq_len", "base_shift", "max_shift")
         ]
-        shift = calculate_shift(len(request.noise), *limits)
-        scheduler.set_timesteps(sigmas=np.linspace(1, 1 / steps, steps), mu=shift, device=request.noise.device)
+        shift = calculate_shift(len(given.noise), *limits)
+        scheduler.set_timesteps(sigmas=np.linspace(1, 1 / steps, steps), mu=shift, device=given.noise.device)
         scheduler.set_begin_index(0)
         return scheduler
 
@@ -134,7 +143,8 @@ class Literal:
         kv: dict[int, KV],
         mask: Tensor,
     ) -> Tensor:
-        config, own = self.model.config, torch.ones_like(mask)
+        config = self.model.config
+        own = torch.ones_like(mask)
         shape = (1, len(mask), config.num_attention_heads, config.attention_head_dim)
         unused = (latents.new_empty(shape), latents.new_empty(shape))
         for index, tap in self.taps.items():
@@ -151,28 +161,32 @@ class Literal:
             img_ids=self.pipeline._prepare_latent_image_ids(1, *grid, latents.device, latents.dtype),
         ).sample
 
-    def attention(self, watch: AttentionProbe, grid: tuple[int, int]) -> np.ndarray:
-        responses, tokens, n = [], list(watch.tokens), self.settings.text_tokens
-        for layer in watch.layers:
+    def attention(self, probe: AttentionProbe, grid: tuple[int, int]) -> np.ndarray:
+        responses = []
+        tokens = list(probe.tokens)
+        n = self.settings.text_tokens
+        for layer in probe.layers:
             q, k, _ = (t[0].transpose(0, 1) for t in self.taps[layer].seen)
             matrix = (q @ k.mT * q.shape[-1] ** -0.5).softmax(-1).mean(0, dtype=torch.float32)
-            to_text, from_text = matrix[n:, tokens].sum(1), matrix[tokens, n:].sum(0)
-            responses.append(to_text if watch.direction == "image-to-text" else (to_text + from_text) / 2)
+            to_text = matrix[n:, tokens].sum(1)
+            from_text = matrix[tokens, n:].sum(0)
+            responses.append(to_text if probe.direction == "image-to-text" else (to_text + from_text) / 2)
         return torch.stack(responses).mean(0).view(grid).cpu().numpy()
 
 
 @torch.inference_mode()
-def request_for(generator: Any, pipeline: Any, sample: Any) -> Request:
+def inputs_for(model: Any, pipeline: Any, sample: Any) -> Inputs:
     """The prompts and the noise come from the stock pipeline."""
-    scenario, settings, device = sample.scenario, sample.recipe.settings, pipeline.transformer.device
+    scenario = sample.scenario
+    settings = sample.recipe.settings
+    device = pipeline.transformer.device
     base, edit = (
         pipeline.encode_prompt(prompt, device=device, max_sequence_length=settings.text_tokens)
         for prompt in (scenario.base_prompt, scenario.edit_prompt)
     )
-    (width, height), channels = settings.size, pipeline.vae.config.latent_channels
+    (width, height) = settings.size
+    channels = pipeline.vae.config.latent_channels
     seeded = torch.Generator().manual_seed(sample.seed)
     noise, _ = pipeline.prepare_latents(1, channels, height, width, torch.float32, device, seeded)
-    grid = generator.autoencoder.grid(settings.size)
-    return Request(
-        base, edit, noise[0].to(base[0].dtype), grid, generator.prior(sample), *generator.watches(scenario, settings)
-    )
+    grid = model.backbone.autoencoder.grid(settings.size)
+    return Inputs(base, edit, noise[0].to(base[0].dtype), grid, model.prior(sample), *model.probes(sample))

@@ -14,6 +14,7 @@ from occtext.core.needs import Needs
 from occtext.core.records import Rendering, Runtime, Sample
 from occtext.core.scenarios import make_scenario
 from occtext.core.settings import FluxSettings, GlyphSettings, Precision
+from occtext.engine.flux1.backbone import Flux1
 from occtext.engine.flux1.checkpoint import LoadedCheckpoint
 from occtext.engine.ops.device import (
     choose_device,
@@ -25,11 +26,12 @@ from occtext.engine.ops.device import (
     this_machine,
 )
 from occtext.engine.ops.linear import Fp8Linear, Linear, quantise
+from occtext.render.request import Request
 from occtext.render.resident import ResidentModel, token_mask
 from occtext.render.variants import VARIANTS
 
 from . import checkpoints
-from .reference import Literal, request_for
+from .reference import Literal, inputs_for
 
 NEEDED_GB = 45  # the stock pipeline, whole, beside the literal attention matrix
 SCENARIO = {"id": "bench", "text": "COFFEE", "scene": "a red poster", "occluder": "umbrella"}
@@ -84,6 +86,9 @@ class Bench:
         recipe = VARIANTS[method].recipe(LoadedCheckpoint.of(self.pipeline), settings)
         return Sample(method, make_scenario(SCENARIO | changes), 0, recipe)
 
+    def resident(self, precision: str) -> ResidentModel:
+        return ResidentModel(Flux1(self.pipeline, precision, Runtime()))
+
     def seconds(self, work: Callable[[], object]) -> float:
         start = now(self.device)
         work()
@@ -97,15 +102,16 @@ class Bench:
 
     def run(self) -> dict[str, Any]:
         fixed = replace(self.settings, glyph=GlyphSettings(polarity="dark"))
-        request = request_for(ResidentModel(self.pipeline, "bf16", Runtime()), self.pipeline, self.sample(fixed))
-        literal, mask = Literal(self.pipeline, fixed), token_mask(central_mask(fixed.size), Rendering.token_side)
+        inputs = inputs_for(self.resident("bf16"), self.pipeline, self.sample(fixed))
+        literal = Literal(self.pipeline, fixed)
+        mask = token_mask(central_mask(fixed.size), Rendering.token_side)
 
         def time_literal(path: str) -> None:
             self.note("first_image_seconds", path, self.seconds(lambda: self.compare(path, denoise())))
             self.note("seconds_per_image", path, self.seconds(denoise))
 
         def denoise() -> Tensor:
-            return literal.denoise(request, mask)[0]
+            return literal.denoise(inputs, mask)[0]
 
         time_literal("literal-eager")
         for tap in literal.taps.values():
@@ -125,16 +131,17 @@ class Bench:
 
     def time_ours(self, *precisions: Precision) -> None:
         release_memory()
-        generator = ResidentModel(self.pipeline, precisions[0], Runtime())
+        model = self.resident(precisions[0])
         for path in precisions:
             settings = replace(self.settings, precision=path)
-            start, fixed = now(self.device), self.sample(replace(settings, glyph=GlyphSettings(polarity="dark")))
+            fixed = self.sample(replace(settings, glyph=GlyphSettings(polarity="dark")))
+            start = now(self.device)
             with torch.inference_mode():
-                self.compare(path, generator.prepare(fixed, central_mask(self.settings.size))().latents)
+                self.compare(path, model.prepare(Request(fixed, central_mask(settings.size)))().latents)
             self.note("first_image_seconds", path, now(self.device) - start)
-            generator.render(self.sample(replace(settings, steps=1), "flux"))  # warms the decoder up
+            model.render(Request(self.sample(replace(settings, steps=1), "flux")))  # warms the decoder up
             with metered(self.device) as cost:  # a new prompt, so that encoding is measured
-                details = generator.render(self.sample(settings, text="COCOA")).details
+                details = model.render(Request(self.sample(settings, text="COCOA"))).details
             self.note("seconds_per_image", path, details["denoise_seconds"])
             for topic in ("encode_seconds", "decode_seconds", "passes", "peak_vram_gb", "peak_allocated_gb"):
                 self.note(topic, path, (details | cost)[topic])

@@ -9,7 +9,7 @@ from occtext.experiment.store import Store
 from occtext.experiment.survey import Survey
 from occtext.weights.pinning import NotCachedError
 
-from .run import chosen
+from .options import chosen
 
 LABEL_WIDTH = 13
 
@@ -80,7 +80,8 @@ def transfers(survey: Survey) -> Iterator[tuple[str, str]]:
 
 
 def memory(survey: Survey) -> Iterator[tuple[str, str]]:
-    machine, needs = survey.machine, [needs for _, needs in survey.to_do]
+    machine = survey.machine
+    needs = [needs for _, needs in survey.to_do]
     if machine:
         yield "device", str(machine)
     if not needs:

@@ -9,7 +9,7 @@ from occtext.experiment.plan import Plan
 from occtext.experiment.pruning import Unused
 from occtext.experiment.store import Store
 
-from .run import chosen
+from .options import chosen
 
 
 def prune(arguments: Namespace) -> None:

@@ -3,6 +3,7 @@
 import sys
 import warnings
 from argparse import Namespace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,8 @@ PLACING = {"object.place", "object.overlap", "object.size", "object.tries"}
 def render(arguments: Namespace) -> None:
     warnings.showwarning = lambda message, *_, **__: note(message)
     earlier = read_request(arguments.source) if arguments.source else {}
-    settings, scenario = settings_of(arguments, earlier), scenario_of(arguments, earlier)
+    settings = settings_of(arguments, earlier)
+    scenario = scenario_of(arguments, earlier)
     seeds = parse_seeds(arguments.seeds or earlier.get("seed", 0))
     if len(seeds) > MAX_SEEDS:
         raise InputError(f"render takes at most {MAX_SEEDS} seeds: use `occtext run` for more")
@@ -37,7 +39,8 @@ def render(arguments: Namespace) -> None:
     if (arguments.place or arguments.overlap) and method != "dual-stream-plus":
         raise InputError("--place and --overlap need --method dual-stream-plus")
 
-    out, several = writable(arguments.out, arguments.force), len(seeds) > 1
+    out = writable(arguments.out, arguments.force)
+    several = len(seeds) > 1
     paths = {seed: beside(out, seed) if several else out for seed in seeds}
     extras = ["mask"] if arguments.preview else [name for name in ("base", "explain") if getattr(arguments, name)]
     for path in [*paths.values(), *(beside(path, name) for path in paths.values() for name in extras)]:
@@ -57,17 +60,21 @@ def render(arguments: Namespace) -> None:
         from occtext.engine.ops.device import this_machine
 
         print(f"loading {model} on {this_machine(runtime)}", file=sys.stderr)
-        model_at_work = renderer.generator(samples[0]).model
+        renderer.load()
 
     pictures = []
     for sample in samples:
         with tqdm(desc=f"seed {sample.seed}", unit=" passes", leave=False, disable=None) as bar:
-            model_at_work.on_pass = bar.update
-            pictures.append(renderer.draw(sample, mask, arguments.preview))
+            pictures.append(renderer.draw(sample, mask, arguments.preview, partial(show_progress, bar)))
         save(renderer, pictures[-1], paths[sample.seed], extras)
     if several:
         contact_sheet(pictures, rank=not arguments.preview).save(out)
         print(out)
+
+
+def show_progress(bar: "tqdm[Any]", done: int, total: int) -> None:
+    bar.total = total
+    bar.update(done - bar.n)
 
 
 def given(values: dict[str, Any]) -> dict[str, Any]:

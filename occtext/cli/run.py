@@ -4,21 +4,10 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from occtext.core.environment import importing
-from occtext.core.trees import Tree, assignments
-from occtext.experiment.config import Experiment, overrides, read_experiment
-from occtext.experiment.external import ExternalPictures, check_settings
 from occtext.experiment.job import STAGES, Job
-from occtext.experiment.plan import Plan
 from occtext.experiment.reporting.report import printed
 
-
-def chosen_settings(arguments: Namespace) -> Tree:
-    named = {name: getattr(arguments, name, None) for name in ("profile", "scenarios", "methods", "seeds")}
-    return overrides(assignments(arguments.set), **named)
-
-
-def chosen(arguments: Namespace) -> Experiment:
-    return read_experiment(chosen_settings(arguments))
+from .options import chosen_settings
 
 
 def run(arguments: Namespace) -> int:
@@ -26,30 +15,28 @@ def run(arguments: Namespace) -> int:
         from .check import dry_run
 
         return dry_run(arguments)
-    job = Job(Plan.of(chosen(arguments)), arguments.out)
+    return run_whole(Job.of_experiment(chosen_settings(arguments), arguments.out))
+
+
+def score(arguments: Namespace) -> int:
+    return run_whole(Job.of_pictures(arguments.images, chosen_settings(arguments), arguments.out))
+
+
+def run_whole(job: Job) -> int:
     with job.running():
-        execute(job, STAGES)
+        execute(job, job.stages)
         return conclude(job)
 
 
 def stage(arguments: Namespace) -> int:
     """A stage that leaves failures reports at once and fails, so that DVC runs it again next time."""
-    job, name = Job(Plan.of(chosen(arguments)), arguments.out), arguments.name
+    job = Job.of_experiment(chosen_settings(arguments), arguments.out)
+    name = arguments.name
     with job.running():
         if name == "scenarios":
             job.restore_tracking()
         execute(job, [name], until_clean=True)
         return conclude(job) if name == "report" or job.has_work(name) else 0
-
-
-def score(arguments: Namespace) -> int:
-    check_settings(chosen_settings(arguments))
-    pictures = ExternalPictures.of(arguments.images, chosen(arguments), arguments.out)
-    job = Job(pictures.plan, arguments.out)
-    with job.running():
-        pictures.copy_into(job.store)
-        execute(job, ["evaluate", "report"])
-        return conclude(job)
 
 
 def execute(job: Job, stages: Sequence[str], until_clean: bool = False) -> None:

@@ -17,6 +17,11 @@ class SetupError(OcctextError):
     """Weights, hardware or a service that the work needs and does not have."""
 
 
+class CancelledError(OcctextError):
+    def __init__(self) -> None:
+        super().__init__("the picture was cancelled")
+
+
 class NonFiniteError(OcctextError):
     """Denoising ended in NaN or infinity, which would decode to a black picture."""
 

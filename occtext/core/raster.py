@@ -72,8 +72,10 @@ def check_drawable(text: str, font: bytes) -> None:
 def fit(text: str, region: Box, size: tuple[int, int], font: bytes) -> float:
     """The largest font size at which the lines fit the region."""
     check_drawable(text, font)
-    face, lines = measuring_face(font), text.splitlines()
-    width, height = max(map(face.getlength, lines)), len(lines) * sum(face.getmetrics())
+    face = measuring_face(font)
+    lines = text.splitlines()
+    width = max(map(face.getlength, lines))
+    height = len(lines) * sum(face.getmetrics())
     x0, y0, x1, y1 = region
     points = MEASURING_SIZE * min((x1 - x0) * size[0] / max(width, 1), (y1 - y0) * size[1] / height)
     if points < SMALLEST_SIZE:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -110,6 +110,17 @@ class Sample:
     def key(self) -> str:
         inputs = [getattr(self.scenario, name) for name in self.recipe.reads]
         return digest(self.method, self.scenario.id, inputs, self.seed, self.recipe.key + self.content)
+
+    @property
+    def arm(self) -> tuple[str, str]:
+        """What it shares with the samples of other scenarios and seeds."""
+        return self.method, self.recipe.key
+
+    def part_key(self, reads: tuple[str, ...], ignores: tuple[str, ...]) -> str:
+        """For a part of the work that reads less than the whole does. Samples with equal keys can share that part."""
+        font = None if "glyph" in ignores else self.recipe.font
+        recipe = replace(self.recipe, version=0, font=font, reads=reads, ignores=ignores, corrections=())
+        return replace(self, method="", scenario=replace(self.scenario, id=""), recipe=recipe).key
 
     def __str__(self) -> str:
         return f"{self.method}/{self.scenario.id}/{self.seed}"

@@ -35,7 +35,9 @@ def make_scenario(values: Mapping[str, Any]) -> Scenario:
     for name in ("id", "text", "occluder"):
         if not given[name]:
             raise InputError(f"{name} is empty")
-    text, occluder, scene = given["text"], given["occluder"], given["scene"]
+    text = given["text"]
+    occluder = given["occluder"]
+    scene = given["scene"]
     if len(text) > MAX_TEXT:
         raise InputError(f"text is longer than the limit of {MAX_TEXT} characters")
     if not any(map(str.isalnum, text)):

@@ -5,12 +5,11 @@ from typing import Annotated, Literal
 
 from .errors import InputError
 from .schema import Between, Fraction
+from .strides import FAST_HEAD
 
 DEFAULT_MODEL = "black-forest-labs/FLUX.1-dev"
 SCHNELL = {"steps": 4, "guidance": 0, "text_tokens": 256, "mask.cutoff": 1}
 """Its makers' first three. The cutoff is a quarter of the way, as the paper's, and in the glyph window."""
-FAST_HEAD = 0.4
-"""The progress up to which the fast mode takes every step."""
 
 MAX_SIDE = 4096
 Side = Annotated[int, Between(32, MAX_SIDE)]
@@ -100,6 +99,14 @@ class ObjectSettings:
     tries: Annotated[int, Between(1, 3)] = 2
     """Places begun under `auto`. Each further one costs the steps up to `mask.cutoff`."""
 
+    @property
+    def places_tried(self) -> int:
+        return self.tries if self.place == "auto" else 1
+
+    def pulls_at(self, step: int, steps: int) -> bool:
+        """The pull ends once the object has formed: kept on, it distorts the details."""
+        return self.pull_until > 0 and step <= self.pull_until * steps
+
 
 @dataclass(frozen=True, kw_only=True)
 class FluxSource:
@@ -128,6 +135,10 @@ class FluxSettings:
     glyph: GlyphSettings = GlyphSettings()
     mask: MaskSettings = MaskSettings()
     object: ObjectSettings = ObjectSettings()
+
+    def steps_before_method(self) -> int:
+        """Until the glyph window opens or attention is read, every variant takes the plain model's steps."""
+        return min([self.mask.cutoff, *self.glyph.active_steps(self.steps)])
 
     def check_glyph(self) -> None:
         active = self.glyph.active_steps(self.steps)

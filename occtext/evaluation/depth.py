@@ -17,13 +17,15 @@ CORE = 0.6
 
 
 def shrink(box: Box, share: float) -> Box:
-    dx, dy = (box[2] - box[0]) * (1 - share) / 2, (box[3] - box[1]) * (1 - share) / 2
+    dx = (box[2] - box[0]) * (1 - share) / 2
+    dy = (box[3] - box[1]) * (1 - share) / 2
     return box[0] + dx, box[1] + dy, box[2] - dx, box[3] - dy
 
 
 def depth(target: str, read: str, lettering: Box | None, occluder: Box) -> Depth:
     """Where the occluder stands. `lettering` bounds the fragments that were `read`."""
-    target, read = normalise(target), normalise(read)
+    target = normalise(target)
+    read = normalise(read)
     if not lettering or not read:
         return "unknown"
     letters_under = len(target) * covered(shrink(lettering, CORE), shrink(occluder, CORE)) * CORE

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, is_dataclass
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from occtext.core.errors import InputError
 from occtext.core.keys import digest, plain
@@ -38,7 +38,7 @@ class NamedJudge:
     """The hash of a plug-in's code, where it is part of the key."""
 
     @classmethod
-    def fill(cls, registry: Registry, options: Mapping[str, Any], shared: Collection[str] = ()) -> "NamedJudge":
+    def of(cls, registry: Registry, options: Mapping[str, Any], shared: Collection[str] = ()) -> "NamedJudge":
         """The `shared` settings are not the judge's own."""
         if not isinstance(options, Mapping) or "name" not in options:
             raise InputError(
@@ -56,9 +56,12 @@ class NamedJudge:
 
     @cached_property
     def key(self) -> str:
+        since_format_1 = []
         version = getattr(self.judge, "version", 1)
-        is_setting = "version" in plain(self.judge)
-        since_format_1 = [*([] if version == 1 or is_setting else [str(version)]), *filter(None, [self.code])]
+        if version != 1 and "version" not in plain(self.judge):
+            since_format_1.append(str(version))
+        if self.code:
+            since_format_1.append(self.code)
         return digest(self.name, self.judge, self.weights, *since_format_1)
 
     @cached_property
@@ -75,14 +78,13 @@ class NamedJudge:
             self.judge.check(subject)  # type: ignore[attr-defined]
 
 
-@dataclass(frozen=True)
-class Judges:
+class Judges(NamedTuple):
     reader: NamedJudge
     detector: NamedJudge
 
     @classmethod
     def named(cls, reader: Mapping[str, Any], detector: Mapping[str, Any]) -> "Judges":
-        return cls(NamedJudge.fill(READERS, reader), NamedJudge.fill(DETECTORS, detector, shared=["threshold"]))
+        return cls(NamedJudge.of(READERS, reader), NamedJudge.of(DETECTORS, detector, shared=["threshold"]))
 
     def check(self, scenarios: Sequence[Scenario]) -> None:
         self.reader.check(scenario.text for scenario in scenarios)

@@ -29,8 +29,8 @@ class Download:
         return cls(key, " + ".join(map(str, recipe.weights)), partial(fetch_method, name, recipe))
 
     @classmethod
-    def of_judge(cls, seat: NamedJudge) -> "Download":
-        return cls(seat.key, seat.title, seat.fetch)
+    def of_judge(cls, named: NamedJudge) -> "Download":
+        return cls(named.key, named.title, named.fetch)
 
     def absence(self) -> SetupError | None:
         """Why the weights are not on this machine. A local file that could not be used is refused."""

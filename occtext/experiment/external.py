@@ -17,7 +17,7 @@ from occtext.core.readers.picture_reader import as_shown, is_as_shown, opened, p
 from occtext.core.records import EXTERNAL, Recipe, Sample, Scenario, Weights
 from occtext.core.scenarios import read_scenarios
 from occtext.core.settings import MAX_SIDE
-from occtext.render.variants import VARIANTS
+from occtext.methods import METHODS, method_named
 
 from .config import Experiment
 from .plan import Arm, Plan, threshold_at
@@ -81,7 +81,7 @@ def slot_of(sample: Sample) -> Slot:
 def external_arm(images: Path, method: str, contents: Mapping[tuple[str, int], str], experiment: Experiment) -> Arm:
     weights = Weights(f"{images.resolve().name}/{method}", EXTERNAL)
     recipe = Recipe(version=0, weights=(weights,), precision="unknown precision", settings={}, reads=())
-    has_occluder = VARIANTS[method].has_occluder if method in VARIANTS else True
+    has_occluder = method_named(method).has_occluder if method in METHODS.built_in else True
     return Arm(method, recipe, threshold_at({}, experiment), [{}], has_occluder, contents=contents)
 
 

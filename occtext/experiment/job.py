@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from occtext.core.files import require_disk, write_atomically
 from occtext.core.needs import Needs
 from occtext.core.records import Sample
 from occtext.core.scenarios import write_scenarios
+from occtext.core.trees import Tree
 from occtext.experiment.cluster.actors import Lost, Pool
 from occtext.experiment.cluster.connection import connected
 from occtext.experiment.cluster.shards import ShardItem
@@ -23,7 +24,9 @@ from occtext.experiment.reporting.results import RunScores, finding_names
 from occtext.methods import method_named, needs_of
 
 from .cluster import shards
+from .config import read_experiment
 from .downloads import Download, fetch_all
+from .external import ExternalPictures, check_settings
 from .ownership import check_out
 from .pins import as_stored, plug_in_code
 from .plan import Plan
@@ -31,7 +34,7 @@ from .reporting import tracking
 from .store import EncodedSample, Store
 
 STAGES = ("scenarios", "generate", "evaluate", "report")
-VIEWINGS_PER_TASK = 16
+JUDGED_IN_A_TASK = 16
 
 Advance = Callable[[], object]
 
@@ -46,23 +49,38 @@ class Work:
 
 
 class Job:
-    def __init__(self, plan: Plan, out: Path) -> None:
+    def __init__(self, plan: Plan, out: Path, external: ExternalPictures | None = None) -> None:
         self.store = Store(out)
         self.plan = as_stored(plan, self.store)
         self.plan.check_settings_act()
+        self.judges = self.plan.judges  # a judge that cannot serve is found now, not after the GPU hours
+        self.external = external
+        self.stages = ("evaluate", "report") if external else STAGES
         self.resources = ExitStack()
         self.undone: list[Sample] | None = None
         self.reported: RunScores | None = None
-        self.judges = self.plan.judges  # a judge that cannot serve is found now, not after the GPU hours
+
+    @classmethod
+    def of_experiment(cls, chosen: Tree, out: Path) -> "Job":
+        """`chosen` are the settings that override params.yaml."""
+        return cls(Plan.of(read_experiment(chosen)), out)
+
+    @classmethod
+    def of_pictures(cls, images: Path, chosen: Tree, out: Path) -> "Job":
+        check_settings(chosen)
+        external = ExternalPictures.of(images, read_experiment(chosen), out)
+        return cls(external.plan, out, external)
 
     def __repr__(self) -> str:
         return f"Job({self.plan.experiment.profile}, {self.store.root})"
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        check_out(self.store.root, for_score=self.plan.arms[0].contents is not None)
+        check_out(self.store.root, for_score=bool(self.external))
         with self.store.locked(), self.resources:
             self.note_code()
+            if self.external:
+                self.external.copy_into(self.store)
             yield
 
     def note_code(self, filling: str = "") -> None:
@@ -87,12 +105,12 @@ class Job:
 
     def stale_inputs(self) -> dict[Path, str]:
         """DVC cannot see a font or a model change. These files can, so the later stages depend on them."""
-        plan, judges = self.plan, self.judges
+        plan = self.plan
         recipes = {arm.label: arm.recipe.describe() for arm in plan.arms}
         files = {
             "scenarios.yaml": write_scenarios(plan.scenarios),
             "recipes.json": json.dumps({"seeds": plan.experiment.seeds, "methods": recipes}, indent=1),
-            "judges.json": json.dumps({seat.title: seat.key for seat in (judges.reader, judges.detector)}, indent=1),
+            "judges.json": json.dumps({named.title: named.key for named in self.judges}, indent=1),
         }
         paths = {self.store.root / "plan" / name: text for name, text in files.items()}
         return {path: text for path, text in paths.items() if not path.exists() or path.read_bytes() != text.encode()}
@@ -113,22 +131,23 @@ class Job:
         if not (missing := self.missing()):
             return []
         self.note_code("images")
-        samples = {(s.method, s.recipe.key): s for s in missing}
-        needs = {arm: needs_of(method_named(s.method), s.method, s.recipe) for arm, s in samples.items()}
+        one_of_each_arm = {sample.arm: sample for sample in missing}
+        needs = {arm: needs_of(method_named(s.method), s.method, s.recipe) for arm, s in one_of_each_arm.items()}
         for needed in dict.fromkeys(needs.values()):
             self.pool.require([needed])  # before any download, and before GPU time goes to the methods that do fit
-        models = [Download.of_method(sample.method, sample.recipe) for sample in samples.values()]
-        self.fetch(models, sum(needs[sample.method, sample.recipe.key].picture_bytes for sample in missing))
+        models = [Download.of_method(sample.method, sample.recipe) for sample in one_of_each_arm.values()]
+        self.fetch(models, picture_bytes=sum(needs[sample.arm].picture_bytes for sample in missing))
+
         work = []
         for shard in shards.cut(self.plan, missing, self.pool.size):
-            together = list({needs[order.sample.method, order.sample.recipe.key] for order in shard})
-            work.append(Work(f"generate {shard[0].sample}", len(shard), partial(self.generate, shard, together)))
+            shard_needs = list({needs[item.sample.arm] for item in shard})
+            work.append(Work(f"generate {shard[0].sample}", len(shard), partial(self.generate, shard, shard_needs)))
         return work
 
     def fetch(self, models: list[Download], picture_bytes: float = 0) -> None:
         """The judges come with the models, so that none fails after the GPU hours. A cluster's nodes fetch theirs."""
         if not self.plan.experiment.cluster.address:
-            judges = [Download.of_judge(seat) for seat in (self.judges.reader, self.judges.detector)]
+            judges = [Download.of_judge(named) for named in self.judges]
             fetch_all([*judges, *models], self.store.root, picture_bytes)
             return
         require_disk({self.store.root: picture_bytes})
@@ -137,11 +156,14 @@ class Job:
 
     def generate(self, shard: list[ShardItem], needs: list[Needs], advance: Advance) -> None:
         model = Download.of_method(shard[0].sample.method, shard[0].sample.recipe)
-        for order, outcome in self.pool.stream(
-            lambda actor, orders: actor.generate.remote(orders), shard, model, needs
-        ):
-            lost = isinstance(outcome, Lost)
-            self.store.save(order.sample, EncodedSample(outcome.status, {"error": outcome.error}) if lost else outcome)
+
+        def call(actor: Any, items: list[ShardItem]) -> Any:
+            return actor.generate.remote(items)
+
+        for item, made in self.pool.stream(call, shard, model, needs):
+            if isinstance(made, Lost):
+                made = EncodedSample(made.status, {"error": made.error})
+            self.store.save(item.sample, made)
             advance()
 
     def unjudged(self) -> dict[str, dict[str, Sample]]:
@@ -149,9 +171,9 @@ class Job:
         lacking: dict[str, dict[str, Sample]] = defaultdict(dict)
         for sample in chain.from_iterable(map(self.plan.samples, self.plan.arms)):
             if (record := self.store.record(sample))["status"] == "ok":
-                for seat, name in finding_names(self.judges, sample, record).items():
+                for role, name in finding_names(self.judges, sample, record).items():
                     if (self.store.read(name) or {}).get("status") != "ok":
-                        lacking[seat][name] = sample
+                        lacking[role][name] = sample
         return lacking
 
     def evaluation(self) -> list[Work]:
@@ -159,25 +181,24 @@ class Job:
             self.fetch([])
             self.note_code("findings")
         work = []
-        for seat, lacking in unjudged.items():
-            items = sorted(lacking.items(), key=lambda item: item[1].scenario.occluder)
-            for start in range(0, len(items), VIEWINGS_PER_TASK):
-                batch = items[start : start + VIEWINGS_PER_TASK]
-                work.append(
-                    Work(f"{seat} {start + 1}-{start + len(batch)}", len(batch), partial(self.judge, seat, batch))
-                )
+        for role, lacking in unjudged.items():
+            by_occluder = sorted(lacking.items(), key=lambda item: item[1].scenario.occluder)
+            for index, batch in enumerate(batched(by_occluder, JUDGED_IN_A_TASK)):
+                before = index * JUDGED_IN_A_TASK
+                name = f"{role} {before + 1}-{before + len(batch)}"
+                work.append(Work(name, len(batch), partial(self.judge, role, dict(batch))))
         return work
 
-    def judge(self, seat: str, batch: list[tuple[str, Sample]], advance: Advance) -> None:
-        viewings = []
-        for name, sample in batch:
+    def judge(self, role: str, lacking: dict[str, Sample], advance: Advance) -> None:
+        inputs = {}
+        for name, sample in lacking.items():
             if content := self.store.picture(sample):
-                viewings.append((name, JudgeInput(content, sample.scenario.occluder)))
+                inputs[name] = JudgeInput(content, sample.scenario.occluder)
 
-        def call(actor: Any, items: list[tuple[str, JudgeInput]]) -> Any:
-            return actor.judge.remote(self.judges, [viewing for _, viewing in items], seat)
+        def call(actor: Any, names: list[str]) -> Any:
+            return actor.judge.remote(self.judges, [inputs[name] for name in names], role)
 
-        for (name, _), found in self.pool.stream(call, viewings, Download.of_judge(getattr(self.judges, seat))):
+        for name, found in self.pool.stream(call, list(inputs), Download.of_judge(getattr(self.judges, role))):
             self.store.save_finding(name, vars(found) if isinstance(found, Lost) else found)
             advance()
 

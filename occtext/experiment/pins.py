@@ -40,9 +40,9 @@ def plug_in_code(plan: Plan) -> dict[str, str]:
     for arm in plan.arms:
         if arm.contents is None:
             kinds[folder_of(arm.method)] = type(method_named(arm.method))
-    for seat in (judges.reader, judges.detector):
-        if code_hash(type(seat.judge)):  # the key of any other may need the hub
-            kinds[f"findings/{seat.key}"] = type(seat.judge)
+    for named in judges:
+        if code_hash(type(named.judge)):  # the key of any other may need the hub
+            kinds[f"findings/{named.key}"] = type(named.judge)
     return {folder: code for folder, kind in kinds.items() if (code := code_hash(kind))}
 
 

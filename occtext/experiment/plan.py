@@ -64,8 +64,7 @@ class Plan:
     def judges(self) -> Judges:
         named = Judges.named(self.experiment.reader, self.experiment.detector)
         named.check(self.scenarios)
-        seats = (named.reader, named.detector)
-        return Judges(*(replace(seat, code=self.edited_judges.get(seat.key, "")) for seat in seats))
+        return Judges(*(replace(each, code=self.edited_judges.get(each.key, "")) for each in named))
 
     def samples(self, arm: Arm) -> Iterator[Sample]:
         for scenario in self.scenarios:

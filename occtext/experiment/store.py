@@ -55,24 +55,24 @@ class Store:
                 stored = zip(record["sources"], record["recipe"]["weights"], strict=True)
                 yield tuple(Weights(source, **weights) for source, weights in stored)
 
-    def save(self, sample: Sample, outcome: EncodedSample) -> None:
+    def save(self, sample: Sample, made: EncodedSample) -> None:
         stem = self.stem(sample)
         record = {
             "format": FORMAT,
-            "status": outcome.status,
+            "status": made.status,
             "method": sample.method,
             "scenario": asdict(sample.scenario),
             "seed": sample.seed,
             "sources": [weights.source for weights in sample.recipe.weights],
             "recipe": sample.recipe.describe(),
-            **outcome.facts,
+            **made.facts,
         }
-        if outcome.maps:
+        if made.maps:
             record["maps"] = f"{stem}.maps.png"
-            write_atomically(self.root / record["maps"], outcome.maps)
-        if outcome.image:
-            record |= {"image": f"{stem}.png", "bytes": len(outcome.image), "sha256": sha256(outcome.image)}
-            write_atomically(self.root / record["image"], outcome.image)
+            write_atomically(self.root / record["maps"], made.maps)
+        if made.image:
+            record |= {"image": f"{stem}.png", "bytes": len(made.image), "sha256": sha256(made.image)}
+            write_atomically(self.root / record["image"], made.image)
         write_atomically(self.root / f"{stem}.json", json.dumps(record, ensure_ascii=False))
 
     def record(self, sample: Sample) -> Record:

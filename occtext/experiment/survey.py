@@ -96,9 +96,9 @@ class Survey:
 
     def add_judges(self) -> None:
         judges = Judges.named(self.experiment.reader, self.experiment.detector)
-        for seat in (judges.reader, judges.detector):
-            with self.noting(seat.name, OcctextError):
-                self.add_download(Download.of_judge(seat))
+        for named in judges:
+            with self.noting(named.name, OcctextError):
+                self.add_download(Download.of_judge(named))
         with self.noting("judges", OcctextError):
             judges.check(self.scenarios)
 
@@ -125,13 +125,16 @@ class Survey:
         on_cpu = self.machine and not self.machine.capability
         for row, needs in self.to_do:
             if row.measured:
-                each, basis = row.measured[0], f"for one worker, as the stored pictures took on {row.measured[1]}"
+                each = row.measured[0]
+                basis = f"for one worker, as the stored pictures took on {row.measured[1]}"
             elif not needs.h100_seconds:
                 continue
             elif on_cpu:
-                each, basis = needs.h100_seconds * CORES_AN_H100, "on one CPU core, scaled from the miniature's time"
+                each = needs.h100_seconds * CORES_AN_H100
+                basis = "on one CPU core, scaled from the miniature's time"
             else:
-                each, basis = needs.h100_seconds, "on one H100 with no offloading, from timings with random weights"
+                each = needs.h100_seconds
+                basis = "on one H100 with no offloading, from timings with random weights"
             totals[basis] += round(each * row.remaining)
         return totals
 

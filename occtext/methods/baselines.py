@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from occtext.core.records import Recipe, Sample, Scenario
-from occtext.core.schema import Fraction
-from occtext.core.settings import Weight
 from occtext.weights.pinning import fetch, folder, pin
 
+from .larender_settings import LaRenderSettings
 from .protocol import PipelineMethod, PipelineSettings
 
 
@@ -73,16 +72,6 @@ class QwenImage(PipelineMethod):
             "negative_prompt": settings.negative_prompt or " ",
             "true_cfg_scale": settings.guidance,
         }
-
-
-@dataclass(frozen=True, kw_only=True)
-class LaRenderSettings(PipelineSettings):
-    opacity: Fraction = 0.8
-    grounding: Fraction = 0.4
-    """The share of the steps during which GLIGEN's boxes apply."""
-    carrier_box: tuple[Weight, Weight] = (1.15, 2.5)
-    """Width and height as multiples of the region's, about its centre."""
-    occluder_box: tuple[Weight, Weight] = (0.4, 2.0)
 
 
 class LaRenderGligen(Sdxl):

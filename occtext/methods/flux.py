@@ -7,6 +7,7 @@ from typing import Any
 from occtext.core.needs import Needs
 from occtext.core.records import Recipe, Rendering, Runtime, Sample, Scenario, Weights
 from occtext.engine.flux1.checkpoint import Checkpoint
+from occtext.render.request import Request
 from occtext.render.variants import VARIANTS
 
 
@@ -22,6 +23,7 @@ class FluxMethod:
     def __init__(self, name: str) -> None:
         self.variant = VARIANTS[name]
         self.has_occluder = self.variant.has_occluder
+        self.goes_first = self.variant.dual  # it leaves its Base Stream to the single-stream variants
 
     def recipe(self, options: Mapping[str, Any]) -> Recipe:
         checkpoint = Checkpoint.find(options)
@@ -50,4 +52,4 @@ class FluxMethod:
         return ResidentModel.load(recipe, runtime)
 
     def render(self, model: Any, sample: Sample, share: bool) -> Rendering:
-        return model.render(sample, share)
+        return model.render(Request(sample, share=share))

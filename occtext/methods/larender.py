@@ -21,7 +21,7 @@ from occtext.core.records import Box, Recipe, Scenario
 from occtext.weights.pinning import fetch, folder
 from occtext.weights.pipelines import dtype_of
 
-from .baselines import LaRenderSettings
+from .larender_settings import LaRenderSettings
 
 GLIGEN_SLOTS = 30
 
@@ -38,10 +38,12 @@ def layers_of(scenario: Scenario, settings: LaRenderSettings) -> list[Layer]:
 
     def around_region(scale: tuple[float, float]) -> Box:
         x0, y0, x1, y1 = scenario.region
-        dx, dy = (x1 - x0) * (scale[0] - 1) / 2, (y1 - y0) * (scale[1] - 1) / 2
+        dx = (x1 - x0) * (scale[0] - 1) / 2
+        dy = (y1 - y0) * (scale[1] - 1) / 2
         return max(0, x0 - dx), max(0, y0 - dy), min(1, x1 + dx), min(1, y1 + dy)
 
-    carrier, scene = scenario.base_prompt, scenario.scene or scenario.base_prompt
+    carrier = scenario.base_prompt
+    scene = scenario.scene or scenario.base_prompt
     occluder = f"{'an' if scenario.occluder[0].lower() in 'aeiou' else 'a'} {scenario.occluder}"
     return [
         Layer(scene, (0, len(scene)), (0, 0, 1, 1)),
@@ -62,10 +64,15 @@ class LatentRenderer:
     """The processor of every cross-attention layer, for one picture."""
 
     def __init__(self, boxes: list[Box], subjects: list[list[int]], settings: LaRenderSettings) -> None:
-        self.boxes, self.subjects, self.settings, self.step = boxes, subjects, settings, 0
+        self.boxes = boxes
+        self.subjects = subjects
+        self.settings = settings
+        self.step = 0
 
     def __call__(self, attn: Any, hidden_states: Tensor, encoder_hidden_states: Tensor, **unused: Any) -> Tensor:
-        query, outputs, masks = attn.head_to_batch_dim(attn.to_q(hidden_states)), [], []
+        query = attn.head_to_batch_dim(attn.to_q(hidden_states))
+        outputs = []
+        masks = []
         contexts = encoder_hidden_states.chunk(len(self.boxes), dim=1)
         for context, subject, box in zip(contexts, self.subjects, self.boxes, strict=True):
             key, value = (attn.head_to_batch_dim(project(context)) for project in (attn.to_k, attn.to_v))
@@ -80,9 +87,11 @@ class LatentRenderer:
     def inside(self, box: Box, values: Tensor) -> Tensor:
         width, height = self.settings.size
         rows = round(math.sqrt(len(values) * height / width))
-        plane, columns = values.view(rows, -1), len(values) // rows
+        plane = values.view(rows, -1)
+        columns = len(values) // rows
         x0, y0, x1, y1 = (int(edge * side) for edge, side in zip(box, (columns, rows) * 2, strict=True))
-        within, kept = (slice(y0, max(y1, y0 + 1)), slice(x0, max(x1, x0 + 1))), torch.zeros_like(plane)
+        within = (slice(y0, max(y1, y0 + 1)), slice(x0, max(x1, x0 + 1)))
+        kept = torch.zeros_like(plane)
         kept[within] = plane[within]
         return kept.flatten()
 
@@ -122,7 +131,8 @@ def prepare(pipeline: Any, layers: Sequence[Layer], settings: LaRenderSettings) 
 
 
 def subject_tokens(tokenizer: Any, layer: Layer) -> list[int]:
-    (start, end), offsets = layer.subject, tokenizer(layer.prompt, truncation=True, return_offsets_mapping=True)
+    (start, end) = layer.subject
+    offsets = tokenizer(layer.prompt, truncation=True, return_offsets_mapping=True)
     return [index for index, (first, last) in enumerate(offsets["offset_mapping"]) if first < end and last > start]
 
 
@@ -145,7 +155,8 @@ def grounding(pipeline: Any, layers: Sequence[Layer], projected: Tensor, guided:
 def load_grounded_sdxl(recipe: Recipe) -> Any:
     """Part by part: the repository's index names a pipeline of its own, which is remote code."""
     fetch(*recipe.weights)
-    root, dtype = folder(recipe.weights[0]), dtype_of(recipe.precision)
+    root = folder(recipe.weights[0])
+    dtype = dtype_of(recipe.precision)
     models: dict[str, Any] = {
         "vae": diffusers.AutoencoderKL,
         "unet": diffusers.UNet2DConditionModel,

@@ -22,7 +22,8 @@ from occtext.weights.pinning import fetch, fetch_part, pin, weight_bytes
 class Method(Protocol):
     """Made from its name. Only `load` and `render` may touch a GPU.
 
-    It may also have `needs(recipe) -> Needs`, which tells `occtext check` more than `least_memory` does.
+    It may also have `needs(recipe) -> Needs`, which tells `occtext check` more than `least_memory` does, and
+    `goes_first = True`, if other methods of its section can reuse its work on the same seed.
     """
 
     has_occluder: bool
@@ -117,7 +118,8 @@ class PipelineMethod:
         return self.working_gb * 1e9 * width * height / 1024**2 * (2 if recipe.precision == "fp32" else 1)
 
     def needs(self, recipe: Recipe) -> Needs:
-        settings, step = recipe.settings, self.h100_seconds_a_step
+        settings = recipe.settings
+        step = self.h100_seconds_a_step
         parameters = sum(map(weight_bytes, recipe.weights)) / self.stored_bytes
         loaded = parameters * (4 if recipe.precision == "fp32" else 2)
         return Needs(

@@ -47,7 +47,8 @@ def draw_noise_in_fp32(pipeline: Any) -> None:
 
 class StockPipeline:
     def __init__(self, make: Callable[[], Any], needs: Needs, runtime: Runtime) -> None:
-        device, machine = choose_device(runtime), this_machine(runtime)
+        device = choose_device(runtime)
+        machine = this_machine(runtime)
         needs.require(machine)
         self.pipeline = make()
         self.pipeline.set_progress_bar_config(disable=True)
@@ -62,7 +63,8 @@ class StockPipeline:
 
     @torch.no_grad()
     def render(self, sample: Sample, arguments: Callable[[Any, Sample], dict[str, Any]]) -> Rendering:
-        settings, generator = sample.recipe.settings, torch.Generator().manual_seed(sample.seed)
+        settings = sample.recipe.settings
+        generator = torch.Generator().manual_seed(sample.seed)
         pictures = self.pipeline(
             width=settings.size[0],
             height=settings.size[1],

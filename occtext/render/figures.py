@@ -10,7 +10,9 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from occtext.core.raster import read_font
 from occtext.core.records import Rendering
 
-PANEL_WIDTH, CAPTION_HEIGHT, GAP = 256, 28, 6
+PANEL_WIDTH = 256
+CAPTION_HEIGHT = 28
+GAP = 6
 
 
 def sheet(panels: Mapping[str, Image.Image], columns: int, width: int = PANEL_WIDTH) -> Image.Image:
@@ -21,7 +23,8 @@ def sheet(panels: Mapping[str, Image.Image], columns: int, width: int = PANEL_WI
     figure = Image.new("RGB", (columns * pitch[0] - GAP, math.ceil(len(panels) / columns) * pitch[1]), "white")
     font = ImageFont.truetype(io.BytesIO(read_font(None)), 14)
     for index, (caption, panel) in enumerate(panels.items()):
-        x, y = index % columns * pitch[0], index // columns * pitch[1]
+        x = index % columns * pitch[0]
+        y = index // columns * pitch[1]
         resampling = Image.Resampling.NEAREST if panel.width < width else Image.Resampling.LANCZOS
         figure.paste(panel.resize(size, resampling), (x, y))
         ImageDraw.Draw(figure).text((x + width / 2, y + size[1] + 6), caption, "#333", font, anchor="mt")

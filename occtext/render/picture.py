@@ -19,6 +19,7 @@ from occtext.core.settings import FluxSettings
 from occtext.core.trees import Tree, merge
 
 from .figures import token_picture
+from .variants import VARIANTS
 
 PNG_KEY = "occtext"
 PNG_FORMAT = 1
@@ -44,12 +45,19 @@ class Picture:
         return self.own_mask or token_picture(self.rendering.maps["mask"], self.rendering)
 
     @property
+    def has_occluder(self) -> bool:
+        """Whether its method was asked for one."""
+        return VARIANTS[self.sample.method].has_occluder
+
+    @property
     def used_fallback(self) -> bool:
         return bool(self.rendering.details.get("fallback"))
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
         """A PNG that holds its own scenario, seed and settings."""
-        recipe, notes, content = self.sample.recipe, PngImagePlugin.PngInfo(), io.BytesIO()
+        recipe = self.sample.recipe
+        notes = PngImagePlugin.PngInfo()
+        content = io.BytesIO()
         made_from = {
             "format": PNG_FORMAT,
             "method": self.sample.method,
@@ -74,7 +82,8 @@ def read_request(path: Path) -> Tree:
         stored = json.loads(image.info.get(PNG_KEY, "null"))
     if not stored or stored["format"] > PNG_FORMAT:
         raise InputError(f"{path} was not made by this version of `occtext render`, or an earlier one")
-    model, recipe = stored["weights"][0], stored["recipe"]
+    model = stored["weights"][0]
+    recipe = stored["recipe"]
     settings = merge(values_before(FluxSettings), recipe["settings"], {"model": model})
     if stored["font"]:
         settings["glyph.font"] = stored["font"]

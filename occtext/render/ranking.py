@@ -8,20 +8,23 @@ from occtext.evaluation.judges import DEFAULT_THRESHOLD
 from occtext.evaluation.readers import RapidOcr
 from occtext.evaluation.scores import measure
 
-from .renderer import Picture
-from .variants import VARIANTS
+from .picture import Picture
 
 
 def ranked(pictures: Sequence[Picture]) -> list[tuple[Picture, str]]:
     """Best first, by success, readability and alignment, each with a caption."""
-    scenario, expected = pictures[0].sample.scenario, VARIANTS[pictures[0].sample.method].has_occluder
+    scenario = pictures[0].sample.scenario
     detector = Detr() if scenario.occluder.casefold() in Detr().classes else GroundingDino()
-    detector.fetch()
-    read, detect = RapidOcr().load("cpu"), detector.load("cpu")  # the GPU is the generator's
+    detect = detector.load("cpu")  # the GPU is the renderer's
+    read = RapidOcr().load("cpu")
+
     judged = []
     for picture in pictures:
-        reading = {"size": picture.image.size, "found": list(map(asdict, read([picture.image])[0]))}
-        found = measure(scenario, reading, detect([picture.image], scenario.occluder)[0], DEFAULT_THRESHOLD, expected)
+        (fragments,) = read([picture.image])
+        (detections,) = detect([picture.image], scenario.occluder)
+        reading = {"size": picture.image.size, "found": list(map(asdict, fragments))}
+        found = measure(scenario, reading, detections, DEFAULT_THRESHOLD, picture.has_occluder)
         merit = (not found["failure"], found["text_sim"], found.get("occ_align", 0))
         judged.append((merit, picture, found["failure"] or f"reads {found['text_sim']:.0%}"))
-    return [(picture, caption) for _, picture, caption in sorted(judged, key=lambda row: row[0], reverse=True)]
+    judged.sort(key=lambda row: row[0], reverse=True)
+    return [(picture, caption) for _, picture, caption in judged]

@@ -1,27 +1,29 @@
-"""One picture at a time, from Python. No orchestration is imported."""
+"""One picture at a time, from Python."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from threading import Lock
-from typing import TYPE_CHECKING, Any
+from threading import Event, RLock
+from typing import TYPE_CHECKING, Any, Self
 
 from PIL import Image
 
 from occtext.core.errors import InputError, unknown
 from occtext.core.records import MAX_SEED, Runtime, Sample
 from occtext.core.scenarios import make_scenario
-from occtext.core.settings import DEFAULT_MODEL
+from occtext.core.settings import DEFAULT_MODEL, FluxSettings
 from occtext.core.token_spans import Locator
 from occtext.core.trees import Tree, merge
-from occtext.engine.flux1.checkpoint import Checkpoint, LoadedCheckpoint
+from occtext.engine.flux1.checkpoint import SOURCE_KEYS, Checkpoint, LoadedCheckpoint
 
 from .figures import explanation, tinted
 from .masks import Mask, fitted_mask
 from .picture import Picture
+from .request import Progress, Request
 from .variants import VARIANTS
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
 
 
 class Renderer:
-    """Holds a model, loaded at the first picture.
+    """Holds a model, from the first picture until it is closed.
 
     `model` is `mini`, a hub id, a folder, or a `FluxPipeline`, which is left as it was.
     `settings` are those of docs/settings.md, as `{"glyph.strength": 0.2}`.
@@ -46,9 +48,10 @@ class Renderer:
         self.pipeline = None if isinstance(model, str | Path) else model
         self.options: Tree = merge({} if self.pipeline else {"model": str(model)}, settings or {})
         self.checkpoint = LoadedCheckpoint.of(self.pipeline) if self.pipeline else Checkpoint.find(self.options)
-        self.settings, self.runtime = self.checkpoint.settings(self.options), runtime or Runtime()
-        self._generator: ResidentModel | None = None
-        self.busy = Lock()  # every pass works in the same memory, so threads take turns
+        self.settings = self.checkpoint.settings(self.options)
+        self.runtime = runtime or Runtime()
+        self.loaded: ResidentModel | None = None
+        self.turn = RLock()  # every pass works in the same memory, so threads take turns
 
     def render(
         self,
@@ -61,66 +64,130 @@ class Renderer:
         method: str = "dual-stream",
         mask: Mask | None = None,
         preview: bool = False,
+        settings: Mapping[str, Any] | None = None,
+        progress: Progress | None = None,
+        cancel: Event | None = None,
     ) -> Picture:
-        """`region` is where the lettering goes. `mask` replaces Pass A: white is where the occluder may appear.
+        """Make one picture.
 
+        `region` is where the lettering goes. `mask` replaces Pass A: white is where the occluder may appear.
         `preview` stops after Pass A, and shows its mask over the picture as foreseen by then.
+        `settings` apply to this picture alone, over the renderer's.
+        `progress(done, total)` is called after each pass. Setting `cancel` raises `CancelledError` before the next.
         """
         scenario = {"text": text, "scene": scene, "occluder": occluder, "region": region}
-        return self.draw(self.sample(scenario, seed, method), mask, preview)
+        sample = self.sample(scenario, seed, method, settings)
+        return self.draw(sample, mask, preview, progress, cancel)
 
-    def sample(self, scenario: Mapping[str, Any], seed: int = 0, method: str = "dual-stream") -> Sample:
-        """Check a request against the model, without loading it."""
+    def base(self, picture: Picture) -> Picture:
+        """The same picture without the occluder. For a recent dual-stream picture it costs only the decoding."""
+        sample = picture.sample
+        method = "flux-sgmi" if VARIANTS[sample.method].glyphs else "flux-text"
+        recipe = VARIANTS[method].recipe(self.checkpoint, sample.recipe.settings)
+        return self.draw(replace(sample, method=method, recipe=recipe))
+
+    def explain(self, picture: Picture) -> Image.Image:
+        """A figure of the glyph prior, text map, band, object map, mask, base picture and result."""
+        polarity = picture.rendering.details["polarity"]
+        with self.using_model() as model:
+            glyphs = model.prior(picture.sample)
+            prior = glyphs.magnitude(polarity) if glyphs and polarity else None
+        return explanation(prior, picture.rendering, self.base(picture).image)
+
+    def close(self) -> None:
+        """Free the card. A later picture loads the model again."""
+        with self.turn:
+            if self.loaded:
+                from occtext.engine.ops.device import release_memory
+
+                self.loaded = None
+                release_memory()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def sample(
+        self,
+        scenario: Mapping[str, Any],
+        seed: int = 0,
+        method: str = "dual-stream",
+        settings: Mapping[str, Any] | None = None,
+    ) -> Sample:
+        """Check what is asked for against the model, without loading it."""
         if method not in VARIANTS:
             raise unknown("method", method, VARIANTS)
         if not 0 <= seed <= MAX_SEED:
             raise InputError(f"the seed must be between 0 and {MAX_SEED}, not {seed}")
-        recipe = VARIANTS[method].recipe(self.checkpoint, self.settings)
+        variant = VARIANTS[method]
+        recipe = variant.recipe(self.checkpoint, self.settings_with(settings or {}))
         sample = Sample(method, make_scenario({"id": "picture", **scenario}), seed, recipe)
-        VARIANTS[method].check(sample.scenario, recipe, self.checkpoint)
-        if self.checkpoint.tokenizer and (
-            words := Locator(self.checkpoint.tokenizer, 0).unknown_words(sample.scenario.text)
-        ):
+        variant.check(sample.scenario, recipe, self.checkpoint)
+        self.warn_of_spelling(sample.scenario.text)
+        return sample
+
+    def settings_with(self, changes: Mapping[str, Any]) -> FluxSettings:
+        changes = merge(changes)
+        if fixed := sorted(changes.keys() & {*SOURCE_KEYS, "precision"}):
+            raise InputError(f"{', '.join(fixed)} cannot change from picture to picture: give it to `Renderer`")
+        return self.checkpoint.settings(merge(self.options, changes)) if changes else self.settings
+
+    def warn_of_spelling(self, text: str) -> None:
+        tokenizer = self.checkpoint.tokenizer
+        if tokenizer and (words := Locator(tokenizer, 0).unknown_words(text)):
             warnings.warn(
                 f"T5's vocabulary cannot spell {' '.join(words)}, so only the glyph prior gives those shapes: "
                 "expect errors, and try a higher glyph.strength",
-                stacklevel=2,
+                stacklevel=3,
             )
-        return sample
 
-    def draw(self, sample: Sample, given: Mask | None = None, preview: bool = False) -> Picture:
-        mask = None if given is None else fitted_mask(given, sample.recipe.settings.size)
-        if (mask or preview) and not VARIANTS[sample.method].dual:
+    def draw(
+        self,
+        sample: Sample,
+        mask: Mask | None = None,
+        preview: bool = False,
+        progress: Progress | None = None,
+        cancel: Event | None = None,
+    ) -> Picture:
+        variant = VARIANTS[sample.method]
+        settings: FluxSettings = sample.recipe.settings
+        own_mask = None if mask is None else fitted_mask(mask, settings.size)
+        if (own_mask or preview) and not variant.dual:
             raise InputError(f"{sample.method} has one stream, and so no mask")
-        if mask and self.settings.object.place != "auto" and VARIANTS[sample.method].steered:
-            warnings.warn("the mask says where the occluder goes, so object.place is not used", stacklevel=2)
-        if mask and preview:
+        if own_mask and preview:
             raise InputError("a preview shows the mask that Pass A finds, so it cannot be given one")
-        share = not VARIANTS[sample.method].dual  # keeping an opening pays only in an experiment
+        if own_mask and variant.steered and settings.object.place != "auto":
+            warnings.warn("the mask says where the occluder goes, so object.place is not used", stacklevel=2)
+
+        share = not variant.dual  # a prefix cache pays only in an experiment
+        with self.using_model() as model:
+            rendering = model.render(Request(sample, own_mask, preview, share, progress, cancel))
+        if preview:
+            rendering = replace(rendering, image=tinted(rendering))
+        return Picture(sample, rendering, own_mask)
+
+    @contextmanager
+    def using_model(self) -> Iterator[ResidentModel]:
         from occtext.engine.ops.device import within_memory
 
-        with self.busy, within_memory():
-            rendering = self.generator(sample).render(sample, share=share, mask=mask, preview=preview)
-        return Picture(sample, replace(rendering, image=tinted(rendering)) if preview else rendering, mask)
+        with self.turn, within_memory():
+            yield self.load()
 
-    def base(self, picture: Picture) -> Picture:
-        """The same picture without the occluder. For a recent dual-stream picture it costs only the decoding."""
-        method = "flux-sgmi" if VARIANTS[picture.sample.method].glyphs else "flux-text"
-        recipe = VARIANTS[method].recipe(self.checkpoint, self.settings)
-        return self.draw(replace(picture.sample, method=method, recipe=recipe))
-
-    def explain(self, picture: Picture) -> Image.Image:
-        """A figure of the glyph prior, text map, band, object map, mask, base picture and result."""
-        prior = self.generator(picture.sample).prior_picture(picture.sample, picture.rendering.details["polarity"])
-        return explanation(prior, picture.rendering, self.base(picture).image)
-
-    def generator(self, sample: Sample) -> ResidentModel:
+    def load(self) -> ResidentModel:
+        """Now, rather than at the first picture."""
+        from occtext.engine.flux1.backbone import Flux1
         from occtext.engine.ops.device import within_memory
 
         from .resident import ResidentModel
 
-        with within_memory():
-            if not self._generator and self.pipeline:
-                self._generator = ResidentModel(self.pipeline, sample.recipe.precision, self.runtime)
-            self._generator = self._generator or ResidentModel.load(sample.recipe, self.runtime)
-        return self._generator
+        with self.turn, within_memory():
+            if self.loaded:
+                return self.loaded
+            if self.pipeline:
+                backbone = Flux1(self.pipeline, self.settings.precision, self.runtime)
+            else:
+                backbone = Flux1.load(self.checkpoint, self.settings, self.runtime)
+            self.loaded = ResidentModel(backbone)
+            return self.loaded

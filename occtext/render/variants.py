@@ -1,11 +1,12 @@
-"""The method and its ablations: which parts of the engine each one switches on."""
+"""The method and its ablations: which parts of the engine each one switches on, and so what changes its pictures."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Literal
 
 from occtext.core import raster
-from occtext.core.records import Recipe, Scenario
+from occtext.core.records import Recipe, Sample, Scenario
 from occtext.core.settings import FP8_PRECISIONS, FluxSettings
+from occtext.core.strides import probe_strides, strides
 from occtext.core.token_spans import Locator
 from occtext.engine.flux1.checkpoint import Checkpoint
 
@@ -23,30 +24,32 @@ class Variant:
     def has_occluder(self) -> bool:
         return self.dual or self.prompt == "edit_prompt"
 
-    def passes(self, settings: FluxSettings) -> int:
-        return 2 * settings.steps + settings.mask.cutoff + 1 if self.dual else settings.steps
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The fields of a scenario that change its pictures. Keys hash them in this order."""
+        for_glyphs = ("text", "region") if self.glyphs else ()
+        for_edit_stream = ("edit_prompt", "text", "occluder") if self.dual else ()
+        return (self.prompt, *for_glyphs, *for_edit_stream)
+
+    @property
+    def ignores(self) -> tuple[str, ...]:
+        """The settings that do not. Any other does, one that is added later too."""
+        is_read = {"glyph": self.glyphs, "mask": self.dual, "sites": self.dual, "object": self.steered}
+        return tuple(name for name in is_read if not is_read[name])
 
     def recipe(self, checkpoint: Checkpoint, settings: FluxSettings) -> Recipe:
-        reads: list[str] = [self.prompt]
-        ignores = [] if self.steered else ["object"]
         if self.glyphs:
             settings.check_glyph()
-            reads += ["text", "region"]
-        else:
-            ignores += ["glyph"]
         if self.dual:
             settings.check_mask(checkpoint.blocks)
-            reads += ["edit_prompt", "text", "occluder"]
-        else:
-            ignores += ["mask", "sites"]
         return Recipe(
             version=self.version,
             weights=checkpoint.weights,
             precision=settings.precision,
             settings=settings,
             font=raster.read_font(settings.glyph.font) if self.glyphs else None,
-            reads=tuple(reads),
-            ignores=tuple(ignores),
+            reads=self.reads,
+            ignores=self.ignores,
             inert=self.inert(checkpoint, settings),
             corrections=(*checkpoint.corrections, *self.corrections(settings)),
         )
@@ -68,12 +71,37 @@ class Variant:
         if not self.glyphs:
             inert += ["mask.glyph_support"]
         if self.steered:
-            has_choice = settings.object.place == "auto" and settings.object.tries > 1
+            has_choice = settings.object.places_tried > 1
             read = ["cutoff", "object_layers", "object_direction"] if has_choice else ["cutoff"]
             inert += [f"mask.{field.name}" for field in fields(settings.mask) if field.name not in read]
         if settings.object.place != "auto":
             inert += ["object.tries"]
         return tuple(inert)
+
+    def base_stream_key(self, sample: Sample) -> str:
+        """The same for a dual variant and for the single one that is its Base Stream."""
+        single = replace(self, dual=False, steered=False)
+        return sample.part_key(single.reads, single.ignores)
+
+    def prefix_key(self, sample: Sample) -> str:
+        """The same for dual variants whose passes agree until the glyph prior or a mask comes in."""
+        return sample.part_key(reads=("base_prompt", "edit_prompt"), ignores=("glyph", "mask", "object"))
+
+    def passes(self, settings: FluxSettings, has_mask: bool = False, preview: bool = False) -> int:
+        """Of the transformer, for one picture that shares nothing."""
+        fast = settings.precision == "fast"
+        whole_stream = len(strides(settings.steps, fast))
+        if not self.dual:
+            return whole_stream
+        to_cutoff = settings.mask.cutoff + 1
+        one_probe = len(probe_strides(settings.mask.cutoff, fast)) + 1
+        if self.steered:
+            pass_a = one_probe * (1 if has_mask else settings.object.places_tried)
+            pass_b = whole_stream - to_cutoff
+        else:
+            pass_a = 0 if has_mask else one_probe
+            pass_b = whole_stream
+        return to_cutoff + pass_a if preview else whole_stream + pass_a + pass_b
 
     def check(self, scenario: Scenario, recipe: Recipe, checkpoint: Checkpoint) -> None:
         """Refuse, before any weights are loaded, what could not be drawn."""
@@ -82,7 +110,8 @@ class Variant:
             raster.fit(scenario.text, scenario.region, settings.size, recipe.font)
         if not checkpoint.tokenizer:
             return
-        locator, prompt = Locator(checkpoint.tokenizer, settings.text_tokens), getattr(scenario, self.prompt)
+        locator = Locator(checkpoint.tokenizer, settings.text_tokens)
+        prompt = getattr(scenario, self.prompt)
         checkpoint.check_knows(scenario, f"{prompt} {scenario.edit_prompt}" if self.dual else prompt, locator)
         locator.text(prompt, scenario.text, settings.mask.text_anchor if self.dual else "phrase")
         if self.has_occluder:

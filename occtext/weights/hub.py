@@ -131,7 +131,8 @@ def listing(repository: str, commit: str) -> Listing:
 
 def lacking(repository: str, commit: str, files: Mapping[str, File]) -> dict[str, int]:
     """Those that the commit's snapshot lacks, with the bytes to fetch: none for a file that another commit brought."""
-    folder, blobs = snapshot(repository, commit), repository_folder(repository) / "blobs"
+    folder = snapshot(repository, commit)
+    blobs = repository_folder(repository) / "blobs"
     absent = {name: file for name, file in files.items() if not (folder / name).exists()}
     return {name: 0 if (blobs / file.blob).exists() else file.size for name, file in absent.items()}
 
@@ -164,7 +165,8 @@ def download(repository: str, commit: str, files: Mapping[str, File]) -> None:
     with machine_lock(repository):
         sizes = lacking(repository, commit, files)
         require_disk({cache_root(): sum(sizes.values())})
-        stopped, pool = Event(), ThreadPoolExecutor(DOWNLOADS_AT_ONCE)
+        stopped = Event()
+        pool = ThreadPoolExecutor(DOWNLOADS_AT_ONCE)
         with progress(f"fetching {repository}", sum(sizes.values()), "B") as shown:
 
             def advance(count: int) -> None:

@@ -157,7 +157,8 @@ def read_names(names: Iterable[str], parts: Collection[str]) -> list[str]:
 
 def needed_files(weights: Weights, replaced: Collection[str] = ()) -> dict[str, hub.File]:
     """Of the `replaced` parts, whose weights come from elsewhere, only the configuration is needed."""
-    listed, parts = listing(weights), parts_of(weights)
+    listed = listing(weights)
+    parts = parts_of(weights)
     names = read_names(listed.files, parts)
     names = [name for name in names if not (part_of(name) in replaced and ".safetensors" in name)]
     for part in sorted(parts - {*replaced}) if is_on_hub(weights) else []:

@@ -61,7 +61,8 @@ class Safetensors:
             self.metadata = file.metadata() or {}
             stored = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118 - it is no mapping
             self.stored = {name: (tensor.get_dtype(), tuple(tensor.get_shape())) for name, tensor in stored.items()}
-        self.shapes, self.scales = {}, {}
+        self.shapes = {}
+        self.scales = {}
         for name, (_, shape) in self.stored.items():
             layer, _, kind = name.rpartition(".")
             beside_weight = f"{layer}.weight" in self.stored
@@ -79,7 +80,8 @@ class Safetensors:
         if packed := {f"{name} ({dtype})" for name, dtype in weights.items() if dtype not in FLOATS}:
             raise refusal(self, "is quantised to integers, and only scaled FP8 and GGUF are read", packed)
         for weight, scale in self.scales.items():
-            (dtype, shape), rows = self.stored[scale], self.shapes[weight][0]
+            (dtype, shape) = self.stored[scale]
+            rows = self.shapes[weight][0]
             if dtype not in FLOATS or not (math.prod(shape) == 1 or shape in ((rows,), (rows, 1))):
                 raise refusal(self, "has scales that are neither one for a weight nor one for a row", [scale])
 
@@ -109,7 +111,8 @@ class Gguf:
         from gguf import GGUFReader
 
         reader = GGUFReader(path)
-        self.path, self.tensors = path, {tensor.name: tensor for tensor in reader.tensors}
+        self.path = path
+        self.tensors = {tensor.name: tensor for tensor in reader.tensors}
         self.metadata: dict[str, str] = {}
         self.shapes = {}
         for name, tensor in self.tensors.items():

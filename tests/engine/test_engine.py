@@ -1,16 +1,15 @@
 import numpy as np
 import pytest
 import torch
-from diffusers import FlowMatchEulerDiscreteScheduler
 from helpers import NARROW, QUICK, REQUEST, largest_difference
 
 from occtext import Renderer
 from occtext.core.errors import InputError
 from occtext.core.settings import FluxSettings, GlyphSettings, MaskSettings
+from occtext.core.strides import strides
 from occtext.engine.flux1 import memory
 from occtext.engine.sampling.glyph import log_gabor
 from occtext.engine.sampling.mask import derive_layout
-from occtext.engine.sampling.schedule import Schedule
 
 
 def blob(row, column, radius=2.0):
@@ -57,7 +56,7 @@ def test_the_filter_drops_a_flat_field_and_passes_its_centre_frequency():
 def test_the_prior_has_the_set_strength_inside_its_gate_and_none_outside(quick):
     sample = quick.sample(REQUEST)
     with torch.inference_mode():
-        prior = quick.generator(sample).prior(sample)
+        prior = quick.load().prior(sample)
         push, inside = prior.push("dark"), prior.gate.flatten().bool()
     assert push[inside].square().mean().sqrt() == pytest.approx(quick.settings.glyph.strength)
     assert not push[~inside].any()
@@ -71,11 +70,11 @@ def test_polarity_follows_the_scene(scene, polarity):
 
 @pytest.mark.parametrize("steps", [1, 2, 5, 28, 50])
 def test_the_fast_schedule_keeps_the_early_steps_and_reaches_the_end(steps):
-    strides = Schedule.of(FlowMatchEulerDiscreteScheduler(use_dynamic_shifting=True), steps, 4096, fast=True).strides()
-    assert [a for a, _ in strides] == [0, *(b for _, b in strides[:-1])]
-    assert strides[-1][1] == steps
-    assert set(GlyphSettings().active_steps(steps)) <= {a for a, _ in strides}
-    assert len(strides) < steps or steps < 5
+    taken = strides(steps, fast=True)
+    assert [a for a, _ in taken] == [0, *(b for _, b in taken[:-1])]
+    assert taken[-1][1] == steps
+    assert set(GlyphSettings().active_steps(steps)) <= {a for a, _ in taken}
+    assert len(taken) < steps or steps < 5
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp8", "fast"])
@@ -96,17 +95,17 @@ def test_a_site_that_the_model_lacks_is_an_error():
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_a_seed_gives_the_same_noise_in_every_precision_and_version_of_torch(precision):
     renderer = Renderer("mini", {"precision": precision})
-    noise = renderer.generator(renderer.sample(REQUEST)).autoencoder.noise((16, 16), seed=100)
+    noise = renderer.load().backbone.autoencoder.noise((16, 16), seed=100)
     assert noise[0, :2].tolist() == pytest.approx([0.1268, 1.3564], rel=0.005)
 
 
 def test_offloaded_blocks_give_the_same_picture(narrow):
     renderer = Renderer(narrow, NARROW | QUICK)
     resident = renderer.render(**REQUEST)
-    generator = renderer.generator(resident.sample)
-    generator.budget = 0
+    backbone = renderer.load().backbone
+    backbone.budget = 0
     assert largest_difference(renderer.render(**REQUEST).image, resident.image) == 0
-    assert generator.model.resident == 0
+    assert backbone.transformer.resident == 0
 
 
 FULL = ({"num_attention_heads": 24, "attention_head_dim": 128}, {"block_out_channels": (128, 256, 512, 512)})

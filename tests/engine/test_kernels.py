@@ -4,9 +4,6 @@ import pytest
 import torch
 from helpers import REQUEST, largest_difference, needs_gpu
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-pytest.importorskip("triton")
-
 from occtext.engine.ops.attention import (
     Pull,
     attend,
@@ -20,7 +17,10 @@ from occtext.engine.ops.tokens import (
     Tokens,
     empty_operand,
 )
-from occtext.engine.ops.torch_ops import TorchOps  # noqa: E402
+from occtext.engine.ops.torch_ops import TorchOps
+
+pytest.importorskip("triton")
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +116,7 @@ def test_fp8_attention_keeps_values_far_outside_fp8s_range(path, kind):
 
 def test_quantised_gelu(kernels):
     hidden, x = 2 * random(5, 768), quantise(random(5, 192))
-    assert_same_operand(*(math(fp8=True).gelu_of(lambda _: hidden, x) for math in (kernels, TorchOps)))
+    assert_same_operand(*(ops(fp8=True).gelu_of(lambda _: hidden, x) for ops in (kernels, TorchOps)))
 
 
 @needs_gpu
@@ -127,9 +127,9 @@ def test_replayed_blocks_give_the_same_picture(precision):
     renderer = Renderer("mini", {"precision": precision})
     renderer.render("TEA", "a pink wall", "cup", seed=1)  # the graphs are recorded on another prompt
     replayed = renderer.render(**REQUEST)
-    model = renderer.generator(replayed.sample).model
-    assert model.replay.graphs
-    model.replay = None
+    model = renderer.load().backbone.transformer
+    assert model.graphs.graphs
+    model.graphs = None
     assert largest_difference(renderer.render(**REQUEST).image, replayed.image) == 0
 
 

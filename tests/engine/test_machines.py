@@ -10,8 +10,8 @@ from helpers import QUICK, REQUEST
 from occtext import Renderer, Runtime
 from occtext.core.errors import SetupError
 from occtext.core.needs import Machine, Needs
+from occtext.engine.flux1.backbone import Flux1
 from occtext.engine.ops import device
-from occtext.render.resident import ResidentModel
 
 FLUX = {"title": "FLUX", "weight_bytes": 34e9, "least_gpu_bytes": 4e9, "resident_bytes": 17e9}
 CPU = Machine(device="cpu", no_gpu="torch sees no GPU")
@@ -80,11 +80,11 @@ def test_what_triton_lacks_is_named_and_plain_pytorch_runs(lacking, probes, monk
     assert f"plain PyTorch runs, which is slower, because Triton needs {lacking}" in line
 
 
-@pytest.mark.parametrize("stage", ["load", "render"])
+@pytest.mark.parametrize("stage", ["load", "decode"])
 def test_running_out_of_memory_is_an_error_for_the_user(stage, monkeypatch):
     def exhaust(*_, **__):
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")
 
-    monkeypatch.setattr(ResidentModel, stage, exhaust)
+    monkeypatch.setattr(Flux1, stage, exhaust)
     with pytest.raises(SetupError, match=r"ran out of memory.*runtime\.memory_gb"):
         Renderer("mini", QUICK).render(**REQUEST)

@@ -8,7 +8,8 @@ from helpers import NARROW, QUICK, REQUEST, largest_difference
 from PIL import Image
 
 from occtext import Renderer
-from occtext.bench.reference import Literal, request_for
+from occtext.bench.reference import Literal, inputs_for
+from occtext.render.request import Request
 from occtext.weights.pinning import local_path
 
 TOLERANCE = 1e-4
@@ -41,7 +42,7 @@ def call(pipeline, sample, **options):
 
 @torch.inference_mode()
 def denoise(renderer, sample, mask=None):
-    return renderer.generator(sample).prepare(sample, mask)()
+    return renderer.load().prepare(Request(sample, mask))()
 
 
 @pytest.fixture(params=["mini", "narrow"])
@@ -57,19 +58,16 @@ def test_flux_equals_the_stock_pipeline(renderer):
 
 def check_against_literal(renderer, method="dual-stream"):
     sample, pipeline = renderer.sample(REQUEST, 3, method), stock(renderer.options["model"])
-    ours, generator, literal = (
-        denoise(renderer, sample),
-        renderer.generator(sample),
-        Literal(pipeline, renderer.settings),
-    )
-    latents, layout = literal.denoise(request_for(generator, pipeline, sample))
+    ours = denoise(renderer, sample)
+    literal = Literal(pipeline, renderer.settings)
+    latents, layout = literal.denoise(inputs_for(renderer.load(), pipeline, sample))
     for name in ("text", "band", "object"):
         np.testing.assert_allclose(getattr(ours.layout, name), getattr(layout, name), atol=2e-3)
     assert (ours.layout.mask == layout.mask).all()
     assert not layout.mask.all()
     assert relative_error(ours.latents, latents) < TOLERANCE
     assert relative_error(denoise(renderer, renderer.sample(REQUEST, 3, "flux")).latents, latents) > 10 * TOLERANCE
-    return generator.model.passes - renderer.settings.steps, literal.passes
+    return renderer.draw(sample).rendering.details["passes"], literal.passes
 
 
 def test_64_passes_equal_the_literal_72(renderer):

@@ -8,8 +8,6 @@ from PIL import Image
 
 from occtext.cli import main
 from occtext.core.errors import InputError
-from occtext.experiment.config import read_experiment
-from occtext.experiment.external import ExternalPictures
 from occtext.experiment.job import Job
 
 
@@ -20,10 +18,8 @@ def put(*names, colour="red", mode="RGB", size=(32, 32)):
 
 
 def scored(folder, out="scores"):
-    found = ExternalPictures.of(Path(folder), read_experiment({}), Path(out))
-    job = Job(found.plan, Path(out))
+    job = Job.of_pictures(Path(folder), {}, Path(out))
     with job.running():
-        found.copy_into(job.store)
         return written(job)
 
 

@@ -78,7 +78,7 @@ def test_nan_latents_are_a_failed_sample_with_a_hint():
     (sample,), worker = job().missing(), Worker(Runtime())
     assert next(worker.generate([ShardItem(sample, False)])).status == "ok"
     with torch.inference_mode():
-        worker.held.model.head.weight[0, 0] = torch.nan
+        worker.held.backbone.transformer.head.weight[0, 0] = torch.nan
     outcome = next(worker.generate([ShardItem(sample, False)]))
     assert (outcome.status, outcome.image) == ("non-finite", b"")
     assert "precision" in outcome.facts["error"]

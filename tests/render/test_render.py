@@ -24,11 +24,8 @@ FLAGS += [f"--set={key}={value}" for key, value in QUICK.items()]
 
 def test_an_error_in_mid_render_leaves_nothing_behind(quick):
     first = quick.render(**REQUEST)
-    model, countdown = quick.generator(first.sample).model, iter(range(12))
-    model.on_pass = lambda: 1 / (11 - next(countdown))
     with pytest.raises(ZeroDivisionError):
-        quick.render("JAZZ", "a navy wall", "kite")
-    model.on_pass = lambda: None
+        quick.render("JAZZ", "a navy wall", "kite", progress=lambda done, total: 1 / (12 - done))
     assert largest_difference(quick.render(**REQUEST).image, first.image) == 0
 
 
@@ -65,7 +62,7 @@ def test_any_size_is_exact_and_nothing_is_transposed(size):
     layers = {"sites": [1], "mask.text_layers": [1], "mask.object_layers": [1], "mask.cutoff": 0}
     renderer = Renderer(pipeline, NARROW | layers | {"size": size, "steps": 3})
     picture = renderer.render(**REQUEST, region=(0.6, 0.1, 0.95, 0.3))
-    gate = renderer.generator(picture.sample).prior(picture.sample).gate.numpy()
+    gate = renderer.load().prior(picture.sample).gate.numpy()
     assert picture.image.size == size
     assert gate.shape == picture.mask.shape == (-(-size[1] // 16), size[0] // 16)
     for tokens in (gate, picture.mask):
@@ -78,7 +75,7 @@ def test_several_lines_and_other_scripts(narrow):
     renderer = Renderer(narrow, NARROW | QUICK | {"size": "128x128"})
     with pytest.warns(UserWarning, match="vocabulary cannot spell ДА"):
         sample = renderer.sample(REQUEST | {"text": "JAZZ\nДА", "region": "0.1,0.1,0.9,0.9"})
-    inked_rows = renderer.generator(sample).prior(sample).ink.amax(1)
+    inked_rows = renderer.load().prior(sample).ink.amax(1)
     assert (inked_rows.diff() > 0).sum() == 2
 
 

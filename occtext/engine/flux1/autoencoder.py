@@ -24,7 +24,8 @@ def unpack(tokens: Tensor, grid: Grid) -> Tensor:
 
 class Autoencoder:
     def __init__(self, stock: Any) -> None:
-        self.stock, self.config = stock, stock.config
+        self.stock = stock
+        self.config = stock.config
         self.token_side = 2 ** len(self.config.block_out_channels)
 
     def grid(self, size: tuple[int, int]) -> Grid:

@@ -36,8 +36,11 @@ class Heads(nn.Module):
 
     def __init__(self, q: Any, k: Any, v: Any, q_norm: Any, k_norm: Any) -> None:
         super().__init__()
-        self.q, self.k, self.v = adopt(q), adopt(k), adopt(v)
-        self.q_gain, self.k_gain = nn.Buffer(q_norm.weight.detach()), nn.Buffer(k_norm.weight.detach())
+        self.q = adopt(q)
+        self.k = adopt(k)
+        self.v = adopt(v)
+        self.q_gain = nn.Buffer(q_norm.weight.detach())
+        self.k_gain = nn.Buffer(k_norm.weight.detach())
 
     def forward(self, ops: TorchOps, tokens: Tokens, q: Tensor, k: Tensor, v: Tensor) -> None:
         for layer, gain, out in ((self.q, self.q_gain, q), (self.k, self.k_gain, k)):
@@ -51,8 +54,10 @@ class Modality(nn.Module):
 
     def __init__(self, heads: Heads, out: Any, feed_forward: Any) -> None:
         super().__init__()
-        self.heads, self.out = heads, adopt(out)
-        self.up, self.down = adopt(feed_forward.net[0].proj), adopt(feed_forward.net[2])
+        self.heads = heads
+        self.out = adopt(out)
+        self.up = adopt(feed_forward.net[0].proj)
+        self.down = adopt(feed_forward.net[2])
 
     def update(self, ops: TorchOps, tokens: Tokens, attended: Operand, modulation: Tensor, following: Tensor) -> None:
         ops.advance(tokens, modulation[3:5], modulation[2], self.out(attended))
@@ -76,7 +81,9 @@ class DoubleBlock(nn.Module):
     def forward(
         self, ops: TorchOps, tokens: Tokens, modulation: Tensor, following: Norms, n: int, attend: Attention
     ) -> None:
-        text, image, (q, k, v) = tokens[:n], tokens[n:], ops.empty_heads(tokens.x, len(self.text.heads.q_gain))
+        text = tokens[:n]
+        image = tokens[n:]
+        (q, k, v) = ops.empty_heads(tokens.x, len(self.text.heads.q_gain))
         self.text.heads(ops, text, q[:n], k[:n], v[:n])
         self.image.heads(ops, image, q[n:], k[n:], v[n:])
         attended = attend(q, k, v)
@@ -89,8 +96,11 @@ class SingleBlock(nn.Module):
 
     def __init__(self, stock: Any) -> None:
         super().__init__()
-        a, both, width = stock.attn, merged(stock.proj_out), stock.proj_out.out_features
-        self.heads, self.up = Heads(a.to_q, a.to_k, a.to_v, a.norm_q, a.norm_k), adopt(stock.proj_mlp)
+        a = stock.attn
+        both = merged(stock.proj_out)
+        width = stock.proj_out.out_features
+        self.heads = Heads(a.to_q, a.to_k, a.to_v, a.norm_q, a.norm_k)
+        self.up = adopt(stock.proj_mlp)
         # Two products over the two parts of the weight, instead of a copy to concatenate their inputs.
         self.out = Linear(both.weight[:, :width], both.bias)
         self.down = Linear(both.weight[:, width:], None)

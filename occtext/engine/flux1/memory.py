@@ -11,13 +11,14 @@ SEQUENCE_COPIES = 22
 DECODER_COPIES = 5
 REPLAY_COPIES = 14  # the CUDA graphs keep a block's memory for themselves
 RESERVE = 0.65e9  # the autoencoder, two prompts' tables, library workspaces and the allocator's rounding
-H100_OPERATIONS = {"bf16": 600e12, "fp8": 960e12, "fast": 1580e12}
-"""A second, from FLUX.1-dev's times in docs/performance.md. `fast` is credited with the passes that it skips."""
+H100_OPERATIONS = {"bf16": 600e12, "fp8": 960e12, "fast": 960e12}
+"""A second, from FLUX.1-dev's times in docs/performance.md."""
 
 
 def working_bytes(settings: FluxSettings, transformer: Mapping[str, Any], vae: Mapping[str, Any]) -> float:
     """What a picture needs beside the blocks. Every variant plans for the dual stream, so all get one policy."""
-    pixels, channels = settings.size[0] * settings.size[1], vae["block_out_channels"]
+    pixels = settings.size[0] * settings.size[1]
+    channels = vae["block_out_channels"]
     tokens = pixels / 4 ** len(channels)
     width = transformer["num_attention_heads"] * transformer["attention_head_dim"]
     kv = (settings.mask.cutoff + 1) * len(settings.sites) * 2 * tokens * width

@@ -16,7 +16,8 @@ from occtext.engine.ops.offload import streamed
 class Modulation(nn.Module):
     def __init__(self, stock: Any) -> None:
         super().__init__()
-        self.embedder, self.guided = stock.time_text_embed, stock.config.guidance_embeds
+        self.embedder = stock.time_text_embed
+        self.guided = stock.config.guidance_embeds
         groups = [[block.norm1_context, block.norm1] for block in stock.transformer_blocks]
         groups += [[block.norm] for block in stock.single_transformer_blocks] + [[stock.norm_out]]
         self.layers = nn.ModuleList(norm.linear for group in groups for norm in group)

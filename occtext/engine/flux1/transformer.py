@@ -1,14 +1,14 @@
-"""f_θ of Eq. 4, with K/V and attention maps as plain arguments and results."""
+"""f_θ of Eq. 4, with a hook at its attention."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from occtext.engine.ops.attention import KV, AttentionProbe, Pull, replace_outside
+from occtext.engine.ops.attention import AttentionHook, Pass
 from occtext.engine.ops.cuda_graphs import CudaGraphs
 from occtext.engine.ops.linear import Operand, to_fp8
 from occtext.engine.ops.offload import move, size_of, visiting
@@ -28,37 +28,36 @@ class Conditioning:
     rope: Tensor
 
 
-class Pass(NamedTuple):
-    velocity: Tensor
-    """Empty when the pass stopped at the last watched layer."""
-    kv: dict[int, KV]
-    """Eq. 6: the image tokens' K and V, after RMSNorm and RoPE, at the layers asked for."""
-    attention: Tensor
-    """The watched tokens' response at each image token."""
-
-
 class Transformer:
     """Adopts the weights of a `FluxTransformer2DModel`, which is left as it was."""
 
-    def __init__(self, stock: Any, device: torch.device, ops: TorchOps, replay: CudaGraphs | None = None) -> None:
-        self.device, self.ops, self.replay = device, ops, replay
-        self.modulation, self.positions = Modulation(stock), stock.pos_embed
-        self.embed_text, self.embed_image, self.head = (
-            adopt(layer).to(device) for layer in (stock.context_embedder, stock.x_embedder, stock.proj_out)
-        )
+    def __init__(self, stock: Any, device: torch.device, ops: TorchOps, graphs: CudaGraphs | None = None) -> None:
+        self.config = stock.config
+        self.device = device
+        self.ops = ops
+        self.graphs = graphs
+
+        self.modulation = Modulation(stock)
+        self.positions = stock.pos_embed
+        self.embed_text = adopt(stock.context_embedder).to(device)
+        self.embed_image = adopt(stock.x_embedder).to(device)
+        self.head = adopt(stock.proj_out).to(device)
         self.blocks: list[Block] = [*map(DoubleBlock, stock.transformer_blocks)]
         self.blocks += map(SingleBlock, stock.single_transformer_blocks)
-        self.block_bytes = [size_of(block) // (stock.dtype.itemsize if ops.fp8 else 1) for block in self.blocks]
-        self.resident, self.passes = -1, 0
-        self.shapes: object = None
-        self.on_pass: Callable[[], object] = lambda: None
+
+        shrinkage = stock.dtype.itemsize if ops.fp8 else 1
+        self.block_bytes = [size_of(block) // shrinkage for block in self.blocks]
+        self.resident = -1
+        """How many blocks stay on the device, once they are placed."""
+        self.lengths: tuple[int, int] | None = None
+        """Of the text and the image, for which the working memory was made."""
 
     def place(self, resident: int) -> None:
         """Keep this many blocks on the device. The others visit it during each pass."""
         if resident == self.resident:
             return
-        if self.replay:
-            self.replay.forget()
+        if self.graphs:
+            self.graphs.forget()
         for index, block in reversed(list(enumerate(self.blocks))):
             if self.ops.fp8:
                 to_fp8(block, self.device)
@@ -73,69 +72,55 @@ class Transformer:
         rope = torch.stack(self.positions(ids), dim=-1)[:, ::2].contiguous().to(self.device)
         return Conditioning(self.embed_text(text), self.modulation(pooled, sigmas[:-1], guidance), rope)
 
-    def __call__(
-        self,
-        latents: Tensor,
-        prompt: Conditioning,
-        step: int,
-        *,
-        keep: Collection[int] = (),
-        replace: tuple[Mapping[int, KV], Tensor] | None = None,
-        watch: AttentionProbe | None = None,
-        stop_early: bool = False,
-        pull: Pull | None = None,
-    ) -> Pass:
-        """`keep` names the layers whose K/V to return, and `replace` gives another pass's K/V and the mask M.
+    def __call__(self, latents: Tensor, prompt: Conditioning, step: int, hook: AttentionHook) -> Pass:
+        text_length = len(prompt.text)
+        text = slice(text_length)
+        image = slice(text_length, None)
+        tokens = self.load_tokens(latents, prompt)
+        *modulations, head_modulation = self.load_modulation(prompt, step)
 
-        `pull` acts at every layer.
-        """
-        self.passes += 1
-        self.on_pass()
-        n = len(prompt.text)
-        tokens, (*modulations, last) = self.load(latents, prompt, step)
-        # Nothing reads what the last block normalises: the output layer is never quantised, and does its own.
-        entries = [block.entry(rows) for block, rows in zip(self.blocks, modulations, strict=True)] + [(last, last)]
-        self.ops.advance(tokens[:n], entries[0][0])
-        self.ops.advance(tokens[n:], entries[0][1])
-        touched = {*keep, *(replace[0] if replace else ()), *(watch.layers if watch else ())}
-        kept, response = {}, latents.new_zeros(len(tokens.x), dtype=torch.float32)
+        # Each block normalises the tokens for the next. The head is never quantised, so it does its own.
+        norms = [block.entry(rows) for block, rows in zip(self.blocks, modulations, strict=True)]
+        norms.append((head_modulation, head_modulation))
+        text_norm, image_norm = norms[0]
+        self.ops.advance(tokens[text], text_norm)
+        self.ops.advance(tokens[image], image_norm)
 
-        def attention(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Operand:
-            if layer in keep:
-                kept[layer] = (k[n:].clone(), v[n:].clone())  # without the text tokens' memory
-            if replace and layer in replace[0]:
-                for own, base in zip((k, v), replace[0][layer], strict=True):
-                    replace_outside(replace[1], own, base)
-            if watch and layer in watch.layers:
-                response.add_(watch.response(q.to(v.dtype), k.to(v.dtype)))
-            return self.ops.attend(q, k, v, pull)
+        def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Operand:
+            hook(layer, q, k, v, image)
+            return self.ops.attend(q, k, v, hook.pull)
 
-        for layer, (block, modulation) in enumerate(zip(self.blocks, modulations, strict=True)):
-            work = partial(block, self.ops, tokens, modulation, entries[layer + 1], n, partial(attention, layer))
-            self.run(layer, work, plain=pull is None and layer not in touched)
-            if stop_early and watch and layer == max(watch.layers):
-                return Pass(latents.new_empty(0), kept, response[n:])
-        scale, shift = last
-        return Pass(self.head(normalise(tokens.x[n:], shift, scale)), kept, response[n:])
+        for layer, block in enumerate(self.blocks):
+            arguments = (self.ops, tokens, modulations[layer], norms[layer + 1], text_length, partial(attend, layer))
+            self.run_block(layer, partial(block, *arguments), replayable=not hook.acts_at(layer))
+            if hook.stops_after(layer):
+                return hook.result(velocity=latents.new_empty(0))
 
-    def load(self, latents: Tensor, prompt: Conditioning, step: int) -> tuple[Tokens, tuple[Tensor, ...]]:
-        """A pass's inputs, and each block's modulation. Passes of one shape use the same memory, for `CudaGraphs`."""
+        scale, shift = head_modulation
+        return hook.result(velocity=self.head(normalise(tokens.x[image], shift, scale)))
+
+    def load_tokens(self, latents: Tensor, prompt: Conditioning) -> Tokens:
+        """Passes of one shape work in the same memory, because a CUDA graph is bound to its addresses."""
         x = torch.cat([prompt.text, self.embed_image(latents)])
-        if (shapes := (len(prompt.text), len(latents))) != self.shapes:
-            self.shapes, self.table = shapes, torch.empty_like(prompt.modulation[0])
+        if (lengths := (len(prompt.text), len(latents))) != self.lengths:
+            self.lengths = lengths
+            self.step_modulation = torch.empty_like(prompt.modulation[0])
             self.tokens = Tokens.empty(x, prompt.rope, self.ops.fp8)
-            if self.replay:
-                self.replay.forget()
+            if self.graphs:
+                self.graphs.forget()
         self.tokens.x.copy_(x)
         self.tokens.rope.copy_(prompt.rope)
-        return self.tokens, self.table.copy_(prompt.modulation[step]).split(self.modulation.rows)
+        return self.tokens
 
-    def run(self, layer: int, work: Callable[[], None], plain: bool) -> None:
-        """A block is `plain` when the method does nothing at its attention, so that it is the same in every pass."""
+    def load_modulation(self, prompt: Conditioning, step: int) -> tuple[Tensor, ...]:
+        """Each block's rows, and then the head's."""
+        return self.step_modulation.copy_(prompt.modulation[step]).split(self.modulation.rows)
+
+    def run_block(self, layer: int, work: Callable[[], None], replayable: bool) -> None:
         if layer >= self.resident:
             with visiting(self.blocks[layer], self.device):
                 work()
-        elif self.replay and plain:
-            self.replay.run(layer, work)
+        elif self.graphs and replayable:
+            self.graphs.run(layer, work)
         else:
             work()

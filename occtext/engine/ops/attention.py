@@ -1,6 +1,8 @@
 """The attention operator, and what the methods do at it. Tensors are (token, head, channel)."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -28,9 +30,9 @@ def attend(q: Tensor, k: Tensor, v: Tensor, pull: Pull | None = None) -> Tensor:
 
 
 def replace_outside(mask: Tensor, edit: Tensor, base: Tensor) -> None:
-    """Eq. 15 on the image tokens of `edit`, in place. Text tokens stay as they are (Eq. 16)."""
-    image, base = edit[-len(base) :].view(torch.int64), base.view(torch.int64)  # fewer, wider elements to select
-    torch.where(mask[:, None, None], image, base, out=image)
+    """Eq. 15, in place. It is given only the image tokens: the text's stay as they are (Eq. 16)."""
+    wide = edit.view(torch.int64)  # fewer, wider elements to select
+    torch.where(mask[:, None, None], wide, base.view(torch.int64), out=wide)
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class AttentionProbe:
     direction: Direction
 
     def response(self, q: Tensor, k: Tensor) -> Tensor:
-        """The attention between each token and the watched ones, averaged over heads. No full matrix is formed."""
+        """The attention between each token and the probed ones, averaged over heads. No full matrix is formed."""
         tokens = list(self.tokens)
         indicator = torch.zeros_like(k)
         indicator[tokens] = 1
@@ -52,3 +54,60 @@ class AttentionProbe:
         logits = einsum(q[tokens].float(), k.float(), "few head d, token head d -> few head token")
         from_text = (logits * q.shape[-1] ** -0.5).softmax(-1).mean(1).sum(0)
         return (to_text + from_text) / 2
+
+
+class Pass(NamedTuple):
+    """What one call of the transformer gives."""
+
+    velocity: Tensor
+    """Empty if the pass stopped after the probe."""
+    kv: dict[int, KV]
+    """Eq. 6: the image tokens' K and V, after RMSNorm and RoPE, at the layers that the hook keeps."""
+    attention: Tensor
+    """The probe's response at each image token, or empty."""
+
+
+class Injection(NamedTuple):
+    """Another pass's K/V, which replace this one's outside the mask M."""
+
+    kv: Mapping[int, KV]
+    mask: Tensor
+
+
+@dataclass(kw_only=True)
+class AttentionHook:
+    """All that a method does inside one pass. It collects as it goes, so each pass needs its own."""
+
+    keep: Collection[int] = ()
+    """The layers whose K/V to return."""
+    inject: Injection | None = None
+    probe: AttentionProbe | None = None
+    only_probe: bool = False
+    """End the pass at the probe's last layer."""
+    pull: Pull | None = None
+    """It acts at every layer."""
+
+    def __post_init__(self) -> None:
+        self.kept: dict[int, KV] = {}
+        self.responses: list[Tensor] = []
+
+    def __call__(self, layer: int, q: Tensor, k: Tensor, v: Tensor, image: slice) -> None:
+        if layer in self.keep:
+            self.kept[layer] = (k[image].clone(), v[image].clone())  # a view would hold the text's memory too
+        if self.inject and layer in self.inject.kv:
+            for own, base in zip((k, v), self.inject.kv[layer], strict=True):
+                replace_outside(self.inject.mask, own[image], base)
+        if self.probe and layer in self.probe.layers:
+            self.responses.append(self.probe.response(q.to(v.dtype), k.to(v.dtype))[image])
+
+    def acts_at(self, layer: int) -> bool:
+        injects = self.inject is not None and layer in self.inject.kv
+        probes = self.probe is not None and layer in self.probe.layers
+        return self.pull is not None or layer in self.keep or injects or probes
+
+    def stops_after(self, layer: int) -> bool:
+        return self.only_probe and self.probe is not None and layer == max(self.probe.layers)
+
+    def result(self, velocity: Tensor) -> Pass:
+        attention = reduce(torch.add, self.responses) if self.responses else velocity.new_empty(0)
+        return Pass(velocity, self.kept, attention)

@@ -21,7 +21,8 @@ class CudaGraphs:
             self.graphs[layer].replay()
             return
         block()  # recording runs nothing, and cannot load a kernel
-        graph, pool = torch.cuda.CUDAGraph(), next((other.pool() for other in self.graphs.values()), None)
+        graph = torch.cuda.CUDAGraph()
+        pool = next((other.pool() for other in self.graphs.values()), None)
         with torch.cuda.stream(self.stream):  # `torch.cuda.graph` would empty the cache for each block
             graph.capture_begin(pool, capture_error_mode="thread_local")
             try:

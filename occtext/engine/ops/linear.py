@@ -64,8 +64,10 @@ class Fp8Linear(nn.Module):
     def __init__(self, source: Linear) -> None:
         super().__init__()
         weight, scale = quantise(source.weight)
-        self.weight, self.scale = nn.Buffer(weight.contiguous()), nn.Buffer(scale.view(1, -1))
-        self.bias, self.dtype = None if source.bias is None else nn.Buffer(source.bias), source.weight.dtype
+        self.weight = nn.Buffer(weight.contiguous())
+        self.scale = nn.Buffer(scale.view(1, -1))
+        self.bias = None if source.bias is None else nn.Buffer(source.bias)
+        self.dtype = source.weight.dtype
 
     def forward(self, x: Quantised, out: Tensor | None = None) -> Tensor:
         misaligned = x.scale.data_ptr() % 256  # as the image's may be, after the text's; cuBLAS needs alignment

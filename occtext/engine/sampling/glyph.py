@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -10,6 +11,8 @@ from occtext.core.records import Box
 from occtext.core.settings import GlyphSettings, Polarity
 from occtext.engine.flux1.autoencoder import Autoencoder, pack, unpack
 from occtext.engine.ops.threads import one_thread
+
+from .mask import unit_range
 
 PREVIEW_SIDE = 32  # latent pixels: enough to tell a light scene from a dark one
 LUMA = (0.299, 0.587, 0.114)
@@ -26,7 +29,9 @@ def log_gabor(planes: Tensor, frequency: float, bandwidth: float) -> Tensor:
 class GlyphPrior:
     def __init__(self, ink: Tensor, region: Box, autoencoder: Autoencoder, settings: GlyphSettings) -> None:
         """`ink` is the glyph mask, a boolean for each pixel."""
-        self.region, self.autoencoder, self.settings = region, autoencoder, settings
+        self.region = region
+        self.autoencoder = autoencoder
+        self.settings = settings
         self.grid = autoencoder.grid((ink.shape[1], ink.shape[0]))
         height, width = (tokens * autoencoder.token_side for tokens in self.grid)
         self.ink = F.pad(ink.float(), (0, width - ink.shape[1], 0, height - ink.shape[0]))
@@ -48,6 +53,11 @@ class GlyphPrior:
             self._pushes[polarity] = (self.settings.strength / rms * prior).to(self.autoencoder.stock.dtype)
         return self._pushes[polarity]
 
+    @torch.inference_mode()
+    def magnitude(self, polarity: Polarity) -> np.ndarray:
+        """Of the push at each latent pixel, in [0, 1], for a figure."""
+        return unit_range(unpack(self.push(polarity), self.grid).float().norm(dim=0).cpu().numpy())
+
     def polarity(self, predicted: Tensor) -> Polarity:
         """The lettering that the scene will get: dark where it is light. The opposite prior corrupts the spelling."""
         if self.settings.polarity != "auto":
@@ -55,7 +65,8 @@ class GlyphPrior:
         planes = unpack(predicted, self.grid)
         preview = self.autoencoder.decode(F.avg_pool2d(planes, max(1, min(planes.shape[1:]) // PREVIEW_SIDE)))
         luma = torch.tensordot(torch.tensor(LUMA), preview.float().cpu(), dims=1)
-        (x0, y0, x1, y1), (height, width) = self.region, luma.shape
+        (x0, y0, x1, y1) = self.region
+        (height, width) = luma.shape
         margin = (y1 - y0) / 2  # with the surround, the background outweighs any ink
         rows = slice(max(0, int((y0 - margin) * height)), math.ceil((y1 + margin) * height))
         return "dark" if luma[rows, int(x0 * width) : math.ceil(x1 * width)].median() > 0 else "light"

@@ -20,11 +20,15 @@ class Layout:
     mask: np.ndarray
     fallback: bool
 
+    def maps(self) -> dict[str, np.ndarray]:
+        return {"text": self.text, "band": self.band, "object": self.object, "mask": self.mask}
+
 
 def derive_layout(text: np.ndarray, obj: np.ndarray, gate: np.ndarray | None, settings: MaskSettings) -> Layout:
     """`gate` is the glyph support, which the variants without a glyph prior lack."""
     side = min(text.shape)
-    text, obj = unit_range(text), unit_range(obj)
+    text = unit_range(text)
+    obj = unit_range(obj)
 
     support = 0 if gate is None else settings.glyph_support * gate
     band = unit_range(ndimage.gaussian_filter(text + support, settings.band_blur * side))  # Eq. 8

@@ -6,20 +6,21 @@ from typing import Any
 import torch
 from accelerate.utils import send_to_device
 
-from .schedule import Stride
+from occtext.core.strides import Stride
 
 
 class PrefixCache:
     """Results wait in host memory: their K/V would otherwise add to the decoder's peak."""
 
-    def __init__(self, device: torch.device, steps: int = 0) -> None:
-        self.device, self.steps = device, steps
+    def __init__(self, device: torch.device, steps: int) -> None:
+        self.device = device
+        self.steps = steps
         self.kept: dict[tuple[str, Stride], Any] = {}
 
     def once(self, stream: str, stride: Stride, compute: Callable[[], Any]) -> Any:
         if (stream, stride) in self.kept:
             return send_to_device(self.kept[stream, stride], self.device, non_blocking=True)
         result = compute()
-        if stride[0] < self.steps:
+        if stride.start < self.steps:
             self.kept[stream, stride] = send_to_device(result, "cpu", non_blocking=True)
         return result

@@ -1,31 +1,34 @@
 """`dual-stream-plus`, which is not in the paper: put the occluder in a chosen place, rather than find where it drifts.
 
-The paper's probe becomes two tries at the Edit Stream's first steps, and the better one goes on: still 64 passes.
+Its Pass A is two tries at the Edit Stream's first steps, and the better one goes on: still 64 passes.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from occtext.core.settings import PLACES, ObjectSettings
-from occtext.engine.flux1.transformer import Conditioning
-from occtext.engine.ops.attention import AttentionProbe, Pull
-from occtext.engine.ops.torch_ops import finite
+from occtext.core.strides import Stride
+from occtext.engine.ops.attention import Pull
 
 from .glyph import GlyphPrior
 from .mask import Layout, unit_range
-from .sampler import Denoised, Sampler, Step
-from .schedule import Stride
+from .sampler import BaseStep, Fusion, Prompt, Restart, Sampler
 
 AUTOMATIC = ("top-right", "bottom-left", "bottom-right")
 """Corners that clip a letter and leave it readable. The top left hides what tells the first letter."""
+
+# In radii of the object.
 MARGIN = 1.1
-PULL_REACH, MASK_REACH = 1.2, 1.6
-"""In radii of the object: where the pull turns into a push, and where the base's K/V take over."""
+"""From its centre to the picture's edge, at least."""
+PULL_REACH = 1.2
+"""Where the pull turns into a push."""
+MASK_REACH = 1.6
+"""Where the base's K/V take over."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,18 @@ class Place:
     pull: Tensor
     """From 1 at the object's centre to −1 away from it."""
 
+    @classmethod
+    def of_mask(cls, mask: Tensor) -> "Place":
+        return cls(mask.flatten(), 2 * mask.flatten().float() - 1)
 
-def places(glyphs: GlyphPrior, settings: ObjectSettings, seed: int) -> list[Place]:
-    rows, columns = glyphs.ink.nonzero().T / glyphs.autoencoder.token_side
-    low, high = torch.stack([columns.min(), rows.min()]), torch.stack([columns.max(), rows.max()])
-    extent, radius = torch.tensor(glyphs.grid[::-1]), settings.size / 2 * min(glyphs.grid)
+
+def places_on(glyphs: GlyphPrior, settings: ObjectSettings, seed: int) -> list[Place]:
+    """The places to try, on the edge of the lettering's raster. Points are (x, y), in tokens."""
+    ink = glyphs.ink.nonzero().flip(1) / glyphs.autoencoder.token_side
+    low = ink.amin(0)
+    high = ink.amax(0)
+    extent = torch.tensor(glyphs.grid[::-1])
+    radius = settings.size / 2 * min(glyphs.grid)
     tokens = torch.cartesian_prod(*map(torch.arange, glyphs.grid)).flip(1) + 0.5
 
     def at(name: str) -> Place:
@@ -57,79 +67,54 @@ def places(glyphs: GlyphPrior, settings: ObjectSettings, seed: int) -> list[Plac
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Try:
+    """The Edit Stream after the cutoff, with the object pulled to one place."""
+
     place: Place
+    fusion: Fusion
     latents: Tensor
     attention: Tensor
 
-
-@dataclass(frozen=True)
-class SteeredSampler(Sampler):
-    seed: int
-
-    def dual_stream(
-        self,
-        base: Conditioning,
-        edit: Conditioning,
-        glyphs: GlyphPrior | None,
-        text: AttentionProbe,
-        occluder: AttentionProbe,
-        mask: Tensor | None = None,
-        preview: bool = False,
-    ) -> Denoised:
-        assert glyphs, "the lettering's place comes from its raster"
-        cutoff = self.settings.mask.cutoff
-        stream = self.base_stream(base, glyphs, self.settings.sites, text)
-        early = list(islice(stream, cutoff + 1))
-        given = None if mask is None else [Place(mask.flatten(), 2 * mask.flatten().float() - 1)]
-        candidates = given or places(glyphs, self.settings.object, self.seed)
-        best = min((self.attempt(place, early, edit, occluder) for place in candidates), key=self.miss)
-
-        maps = (early[-1].attention, best.place.pull, best.attention)
-        text_map, pull, found = (unit_range(finite(m).view(self.grid).cpu().numpy()) for m in maps)
-        layout = Layout(text_map, pull, found, best.place.mask.view(self.grid).numpy(), fallback=False)
-        reference, latents = early.pop(), best.latents
-        if preview:
-            return Denoised(reference.predicted, reference.predicted, reference.polarity, layout)
-        early.clear()
-        inside, steering = self.controls(best.place, occluder)
-        for stride, reference in zip(self.schedule.strides()[cutoff + 1 :], stream, strict=True):
-            latents, _ = self.steered_step(latents, edit, stride, reference, inside, steering)
-        return Denoised(finite(latents), reference.latents, reference.polarity, layout)
-
-    def attempt(self, place: Place, base: list[Step], edit: Conditioning, occluder: AttentionProbe) -> Attempt:
-        cutoff, latents, controls = len(base) - 1, self.noise, self.controls(place, occluder)
-        for stride in self.schedule.probe_strides(cutoff):
-            latents, _ = self.steered_step(latents, edit, stride, base[stride[0]], *controls)
-        latents, attention = self.steered_step(latents, edit, (cutoff, cutoff + 1), base[-1], *controls, occluder)
-        return Attempt(place, latents, attention.cpu())
-
-    def miss(self, attempt: Attempt) -> float:
+    def miss(self, grid: tuple[int, int]) -> float:
         """How far, in tokens, the forming object is from where it was wanted. It is read from the attention alone."""
-        tokens = np.indices(self.grid).reshape(2, -1)
-        formed, wanted = (attempt.attention * attempt.place.mask) ** 2, attempt.place.pull.clamp_min(0)
-        centres = [np.average(tokens, axis=1, weights=weights.numpy() + 1e-30) for weights in (formed, wanted)]
-        return float(np.hypot(*(centres[0] - centres[1])))
+        formed = centre_of((self.attention * self.place.mask) ** 2, grid)
+        wanted = centre_of(self.place.pull.clamp_min(0), grid)
+        return float(np.hypot(*(formed - wanted)))
 
-    def controls(self, place: Place, occluder: AttentionProbe) -> tuple[Tensor, Pull]:
-        """The mask, and the pull from image tokens to the occluder's words."""
-        words = torch.zeros(self.settings.text_tokens)
-        strength = torch.cat([words, self.settings.object.pull * place.pull])
-        words[list(occluder.tokens)] = 1
-        return place.mask.to(self.noise.device), Pull(strength.to(self.noise), words.to(self.noise))
 
-    def steered_step(
-        self,
-        latents: Tensor,
-        edit: Conditioning,
-        stride: Stride,
-        base: Step,
-        mask: Tensor,
-        pull: Pull,
-        watch: AttentionProbe | None = None,
-    ) -> tuple[Tensor, Tensor]:
-        """The pull ends once the object has formed: kept on, it distorts the details."""
-        last_step = self.settings.object.pull_until * self.settings.steps
-        pulling = last_step > 0 and stride[0] <= last_step
-        out = self.model(latents, edit, stride[0], replace=(base.kv, mask), watch=watch, pull=pull if pulling else None)
-        return self.schedule.euler(latents, out.velocity, stride), out.attention
+def centre_of(weights: Tensor, grid: tuple[int, int]) -> np.ndarray:
+    return np.average(np.indices(grid).reshape(2, -1), axis=1, weights=weights.numpy() + 1e-30)
+
+
+def steer(places: Sequence[Place], sampler: Sampler, base: Sequence[BaseStep], edit: Prompt) -> Restart:
+    """A Pass A that begins the Edit Stream at each place, and goes on where the object comes nearest to its mark."""
+    tries = (begin_at(place, sampler, base, edit) for place in places)
+    best = min(tries, key=lambda begun: begun.miss(sampler.grid))
+    layout = Layout(
+        text=unit_range(sampler.as_map(base[-1].attention)),
+        band=unit_range(sampler.as_map(best.place.pull)),
+        object=unit_range(sampler.as_map(best.attention)),
+        mask=sampler.as_map(best.place.mask),
+        fallback=False,
+    )
+    return Restart(best.fusion, best.latents, step=len(base), layout=layout)
+
+
+def begin_at(place: Place, sampler: Sampler, base: Sequence[BaseStep], edit: Prompt) -> Try:
+    cutoff = sampler.settings.mask.cutoff
+    fusion = Fusion(place.mask.to(sampler.noise.device), pull_to(place, sampler, edit.probe.tokens))
+    latents = sampler.noise
+    for stride in sampler.schedule.probe_strides(cutoff):
+        latents, _ = sampler.edit_step(latents, edit, stride, base[stride.start], fusion)
+    last = Stride(cutoff, cutoff + 1)
+    latents, attention = sampler.edit_step(latents, edit, last, base[cutoff], fusion, probe=True)
+    return Try(place, fusion, latents, attention.cpu())
+
+
+def pull_to(place: Place, sampler: Sampler, occluder_tokens: Sequence[int]) -> Pull:
+    """From the image tokens at the place to the occluder's words. The text's own tokens are not pulled."""
+    settings = sampler.settings
+    strength = torch.cat([torch.zeros(settings.text_tokens), settings.object.pull * place.pull])
+    words = torch.zeros(settings.text_tokens)
+    words[list(occluder_tokens)] = 1
+    return Pull(strength.to(sampler.noise), words.to(sampler.noise))

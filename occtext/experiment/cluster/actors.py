@@ -22,6 +22,7 @@ from .worker import Worker
 MAX_CPU_ACTORS = 8
 PLACEMENT_SECONDS = 120
 LOSSES_IN_A_ROW = 5
+POLL_SECONDS = 0.2
 
 
 class Actor(Worker):
@@ -57,11 +58,35 @@ class Lost:
     status: str
     error: str
 
+    @classmethod
+    def of(cls, error: Exception) -> "Lost":
+        return cls("hung" if isinstance(error, TimeoutError) else "crashed", str(error))
+
 
 def raise_if_ours(error: Exception) -> None:
     """An actor's error that is meant for the user would come again on any other."""
     if isinstance(cause := getattr(error, "cause", None), OcctextError):
         raise cause from None
+
+
+def actor_resources(ray: Any, cluster: Cluster, runtime: Runtime, most: int) -> tuple[int, dict[str, float]]:
+    """How many actors there will be, and what each asks of Ray."""
+    if runtime.device not in ("auto", "cpu", "cuda"):
+        raise InputError("a run's runtime.device is auto, cpu or cuda: choose cards with CUDA_VISIBLE_DEVICES")
+    resources = ray.cluster_resources()
+    cpus = int(resources.get("CPU", 0))
+    gpus = 0 if runtime.device == "cpu" else int(resources.get("GPU", 0))
+    if runtime.device == "cuda" and not gpus:
+        raise SetupError("runtime.device is cuda, but the cluster has no GPU")
+    slots = gpus or cpus
+    if (needed := cluster.actors or 1) > slots:
+        raise SetupError(f"{needed} actors need as many {'GPUs' if gpus else 'CPUs'}; there are {slots}")
+
+    count = min(most, cluster.actors or gpus or min(cpus, MAX_CPU_ACTORS))
+    if gpus:
+        return count, {"num_gpus": 1, "num_cpus": 0}
+    node_cpus = (node["Resources"].get("CPU") for node in ray.nodes() if node["Alive"])
+    return count, {"num_cpus": min(cpus // count, *filter(None, node_cpus))}
 
 
 class Pool:
@@ -70,33 +95,23 @@ class Pool:
     actor = Actor
 
     def __init__(self, ray: Any, cluster: Cluster, runtime: Runtime, most: int) -> None:
-        if runtime.device not in ("auto", "cpu", "cuda"):
-            raise InputError("a run's runtime.device is auto, cpu or cuda: choose cards with CUDA_VISIBLE_DEVICES")
-        resources = ray.cluster_resources()
-        gpus = 0 if runtime.device == "cpu" else int(resources.get("GPU", 0))
-        if runtime.device == "cuda" and not gpus:
-            raise SetupError("runtime.device is cuda, but the cluster has no GPU")
-        slots = gpus or int(resources.get("CPU", 0))
-        if not 0 < (cluster.actors or slots) <= slots:
-            raise SetupError(
-                f"{cluster.actors or 1} actors need as many {'GPUs' if gpus else 'CPUs'}; there are {slots}"
-            )
-        self.size = min(most, cluster.actors or gpus or min(slots, MAX_CPU_ACTORS))
-        smallest_node = min(n["Resources"]["CPU"] for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU"))
-        shape = {"num_gpus": 1, "num_cpus": 0} if gpus else {"num_cpus": min(smallest_node, slots // self.size)}
-        self.ray, self.cluster = ray, cluster
-        self.runtime = runtime if gpus else replace(runtime, device="cpu")
-        self.unasked = runtime.device == "auto"
-        self.kind = ray.remote(**shape)(self.actor)
+        self.ray = ray
+        self.cluster = cluster
+        self.size, resources = actor_resources(ray, cluster, runtime, most)
+        self.remote_actor = ray.remote(**resources)(self.actor)
+        self.runtime = runtime if "num_gpus" in resources else replace(runtime, device="cpu")
+        self.chose_device = runtime.device == "auto"
+
         self.actors: list[Any] = []
         self.machines: dict[Any, Machine] = {}
         self.idle: queue.Queue[Any] = queue.Queue()
-        self.closed, self.losses = threading.Event(), 0
+        self.closed = threading.Event()
+        self.lost_in_a_row = 0
         for _ in range(self.size):
             self.spawn()
 
     def spawn(self) -> None:
-        self.actors.append(actor := self.kind.remote(self.runtime))
+        self.actors.append(actor := self.remote_actor.remote(self.runtime))
         self.idle.put(actor)
 
     def retire(self, actor: Any) -> None:
@@ -120,7 +135,7 @@ class Pool:
 
         while not self.closed.is_set():
             try:
-                actor = self.idle.get(timeout=0.2)
+                actor = self.idle.get(timeout=POLL_SECONDS)
             except queue.Empty:
                 continue
             try:
@@ -138,14 +153,14 @@ class Pool:
             self.idle.put(actor)
             if all(map(problems, actors := list(self.actors))):
                 raise SetupError(problems(max(actors, key=lambda other: self.machines[other].gpu_bytes))[0])
-            self.closed.wait(0.2)
+            self.closed.wait(POLL_SECONDS)
         raise SetupError("the run was stopped")
 
     def meet(self, actor: Any, machine: Machine) -> None:
         """Note an actor's machine, and name each kind of device that `auto` takes."""
-        if self.unasked and self.runtime.device == "cpu":
+        if self.chose_device and self.runtime.device == "cpu":
             machine = replace(machine, no_gpu="the cluster has no GPU")
-        if self.unasked and all(known.device != machine.device for known in list(self.machines.values())):
+        if self.chose_device and all(known.device != machine.device for known in list(self.machines.values())):
             note(f"working on {machine}")
         self.machines[actor] = machine
 
@@ -157,31 +172,42 @@ class Pool:
         needs: Sequence[Needs] = (),
     ) -> Iterator[tuple[Item, Any]]:
         """Each item once, with its result. After a loss the next item runs alone, so only the guilty one fails."""
-        waiting, strikes = deque(items), 0
+        waiting = deque(items)
+        tries = 0  # of the first waiting item
         while waiting:
             actor = self.acquire(needs)
+            batch = [waiting[0]] if tries else list(waiting)
             try:
                 if self.cluster.address:
                     self.ray.get(actor.fetch.remote(download))  # with no deadline: 60 GB may take hours
-                for result in self.results(call(actor, [waiting[0]] if strikes else list(waiting))):
-                    strikes = self.losses = 0
+                for result in self.results(call(actor, batch)):
+                    tries = 0
+                    self.lost_in_a_row = 0
                     yield waiting.popleft(), result
             except (self.ray.exceptions.RayError, TimeoutError) as error:
-                raise_if_ours(error)
-                if self.closed.is_set():
-                    raise SetupError("the run was stopped") from None
-                cause = getattr(error, "cause", None) or error
-                print(f"\nan actor was lost, and is replaced: {str(cause).splitlines()[0]}", file=sys.stderr)
-                self.spawn()
-                self.retire(actor)
-                strikes += 1
-                if waiting and strikes > self.cluster.attempts:
-                    strikes, self.losses = 0, self.losses + 1
-                    yield waiting.popleft(), Lost("hung" if isinstance(error, TimeoutError) else "crashed", str(error))
-                if self.losses >= LOSSES_IN_A_ROW:
-                    raise SetupError(f"{self.losses} samples in a row lost their actors: {error}") from None
+                self.replace_lost(actor, error)
+                tries += 1
+                if waiting and tries > self.cluster.attempts:
+                    tries = 0
+                    yield waiting.popleft(), Lost.of(error)
+                    self.count_loss(error)
             else:
                 self.idle.put(actor)
+
+    def replace_lost(self, actor: Any, error: Exception) -> None:
+        raise_if_ours(error)
+        if self.closed.is_set():
+            raise SetupError("the run was stopped") from None
+        cause = getattr(error, "cause", None) or error
+        print(f"\nan actor was lost, and is replaced: {str(cause).splitlines()[0]}", file=sys.stderr)
+        self.spawn()
+        self.retire(actor)
+
+    def count_loss(self, error: Exception) -> None:
+        """When every sample takes its actor down, the fault is not the samples'."""
+        self.lost_in_a_row += 1
+        if self.lost_in_a_row >= LOSSES_IN_A_ROW:
+            raise SetupError(f"{self.lost_in_a_row} samples in a row lost their actors: {error}") from None
 
     def results(self, generator: Any) -> Iterator[Any]:
         while self.ray.wait([generator], timeout=self.cluster.timeout)[0]:

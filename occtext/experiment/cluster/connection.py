@@ -48,7 +48,8 @@ def connected(cluster: Cluster) -> Iterator[Any]:
         return
     with ray_home() as home:
         options: dict[str, Any] = {"address": cluster.address, "logging_level": logging.ERROR}
-        real_home, earlier = str(Path.home()), set(psutil.Process().children(recursive=True))
+        real_home = str(Path.home())
+        earlier = set(psutil.Process().children(recursive=True))
         if not cluster.address:
             cpus = int(os.environ.get("SLURM_CPUS_PER_TASK", 0)) or None
             options |= {"address": "local", "num_cpus": cpus, "include_dashboard": False, "_temp_dir": str(home)}

@@ -1,7 +1,7 @@
-"""Cutting a plan into shards, and working through one. Nothing here needs Ray."""
+"""Cutting a plan into shards: runs of samples that one actor makes with one loaded model."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from occtext.core.keys import digest
@@ -9,7 +9,6 @@ from occtext.core.records import Sample
 from occtext.experiment.plan import Plan
 from occtext.experiment.store import Store
 from occtext.methods import method_named
-from occtext.render.variants import VARIANTS
 
 
 @dataclass(frozen=True)
@@ -30,21 +29,30 @@ def missing_samples(plan: Plan, store: Store) -> list[Sample]:
 
 
 def cut(plan: Plan, samples: Sequence[Sample], actors: int = 1) -> list[list[ShardItem]]:
-    """By resident model, then scenario, then seeds. Dual variants lead, and leave their Base Streams to the rest."""
-    residents: dict[tuple[str, str], str] = {}
-    groups: dict[str, dict[str, dict[int, list[Sample]]]] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
-    for sample in samples:
-        if (arm := (sample.method, sample.recipe.key)) not in residents:
-            residents[arm] = resident_key(sample)
-        groups[residents[arm]][sample.scenario.id][sample.seed].append(sample)
-
-    shards, leaders = [], {name for name, variant in VARIANTS.items() if variant.dual}
-    for scenarios in groups.values():
-        remaining = sum(map(len, scenarios.values()))
-        for name, by_seed in scenarios.items():
-            seeds = [sorted(group, key=lambda s: s.method not in leaders) for group in by_seed.values()]
-            while seeds:  # shards shrink as the work runs out, so that all actors finish together
-                size = max(1, min(plan.experiment.cluster.shard_seeds, len(seeds), remaining // (2 * actors)))
-                shards.append([ShardItem(sample, name != plan.scenarios[0].id) for g in seeds[:size] for sample in g])
-                seeds, remaining = seeds[size:], remaining - size
+    """By resident model, then scenario, then seeds. A seed's samples stay together, so that they can share work."""
+    one_of_each_arm = {sample.arm: sample for sample in samples}
+    models = {arm: resident_key(sample) for arm, sample in one_of_each_arm.items()}
+    shards = []
+    for of_model in grouped(samples, lambda sample: models[sample.arm]):
+        seeds_left = len({(sample.scenario.id, sample.seed) for sample in of_model})
+        for of_scenario in grouped(of_model, lambda sample: sample.scenario.id):
+            share = of_scenario[0].scenario.id != plan.scenarios[0].id
+            seeds = [sorted(group, key=goes_later) for group in grouped(of_scenario, lambda sample: sample.seed)]
+            while seeds:
+                fair_share = seeds_left // (2 * actors)  # shards shrink as the work runs out, so actors end together
+                size = max(1, min(plan.experiment.cluster.shard_seeds, len(seeds), fair_share))
+                shards.append([ShardItem(sample, share) for group in seeds[:size] for sample in group])
+                del seeds[:size]
+                seeds_left -= size
     return shards
+
+
+def grouped(samples: Iterable[Sample], key: Callable[[Sample], Hashable]) -> Iterable[list[Sample]]:
+    groups = defaultdict(list)
+    for sample in samples:
+        groups[key(sample)].append(sample)
+    return groups.values()
+
+
+def goes_later(sample: Sample) -> bool:
+    return not getattr(method_named(sample.method), "goes_first", False)

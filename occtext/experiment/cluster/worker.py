@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import batched, groupby
 from typing import Any
 
 from occtext.core.errors import NonFiniteError, OcctextError, SetupError
@@ -45,7 +45,8 @@ class Worker:
             self.key = self.held = None
             release_memory()
             try:
-                self.held, self.key = load(), key
+                self.held = load()
+                self.key = key
             except OcctextError:
                 raise
             except Exception as error:
@@ -54,45 +55,47 @@ class Worker:
                 raise SetupError(f"cannot load {what}: {describe(error)}; the traceback is in {log}") from error
         return self.held
 
-    def generate(self, orders: Sequence[ShardItem]) -> Iterator[EncodedSample]:
-        """An outcome for each order. The device works on while the caller encodes and stores the last picture."""
+    def generate(self, items: Sequence[ShardItem]) -> Iterator[EncodedSample]:
+        """In order. The device works on while the caller encodes and stores the last picture."""
         device_thread = ThreadPoolExecutor(1)
         try:
-            for rendering, facts in device_thread.map(self.render, orders):
+            for rendering, facts in device_thread.map(self.render, items):
                 yield encode(rendering, facts) if rendering else EncodedSample(facts.pop("status"), facts)
         finally:
             device_thread.shutdown(cancel_futures=True)
 
-    def render(self, order: ShardItem) -> tuple[Rendering | None, Record]:
+    def render(self, item: ShardItem) -> tuple[Rendering | None, Record]:
         import torch
 
         from occtext.engine.ops.device import choose_device, device_name, metered
 
-        sample, method, device = order.sample, method_named(order.sample.method), choose_device(self.runtime)
+        sample = item.sample
+        method = method_named(sample.method)
+        device = choose_device(self.runtime)
         model = self.hold(resident_key(sample), lambda: method.load(sample.recipe, self.runtime), sample.method)
         try:
             with metered(device) as cost:
-                rendering = method.render(model, sample, order.share)
+                rendering = method.render(model, sample, item.share)
         except Exception as error:
-            kinds = {NonFiniteError: "non-finite", torch.OutOfMemoryError: "out-of-memory"}
-            return None, {"status": kinds.get(type(error), "error"), **failure_facts(error)}
+            statuses = {NonFiniteError: "non-finite", torch.OutOfMemoryError: "out-of-memory"}
+            return None, {"status": statuses.get(type(error), "error"), **failure_facts(error)}
         own_cost = dict.fromkeys(cost) if rendering.shared else cost
         return rendering, {"device": device_name(device), "shared": rendering.shared, **own_cost, **rendering.details}
 
-    def judge(self, judges: Judges, viewings: Sequence[JudgeInput], seat: str) -> Iterator[Record]:
+    def judge(self, judges: Judges, inputs: Sequence[JudgeInput], role: str) -> Iterator[Record]:
         """What the `reader` or the `detector` finds in each picture."""
         from occtext.engine.ops.device import choose_device
 
-        chosen: NamedJudge = getattr(judges, seat)
-        look = self.hold(chosen.key, lambda: chosen.judge.load(str(choose_device(self.runtime))), chosen.title)
-        for occluder, group in groupby(viewings, key=lambda viewing: viewing.occluder):
-            query, images = [occluder] if seat == "detector" else [], [viewing.image for viewing in group]
-            for start in range(0, len(images), JUDGED_TOGETHER):
-                batch = findings(look, images[start : start + JUDGED_TOGETHER], query, seat)
-                yield from (finding for finding in batch)  # Ray calls `send`, which a list's iterator lacks
+        named: NamedJudge = getattr(judges, role)
+        look = self.hold(named.key, lambda: named.judge.load(str(choose_device(self.runtime))), named.title)
+        for occluder, group in groupby(inputs, key=lambda each: each.occluder):
+            query = [occluder] if role == "detector" else []
+            for batch in batched((each.image for each in group), JUDGED_TOGETHER):
+                # Not the list itself: Ray calls `send`, which its iterator lacks.
+                yield from (finding for finding in findings(look, batch, query, role))
 
 
-def findings(look: Any, contents: Sequence[bytes], query: list[str], seat: str) -> list[Record]:
+def findings(look: Any, contents: Sequence[bytes], query: list[str], role: str) -> list[Record]:
     try:
         images = [read_picture(io.BytesIO(content)) for content in contents]
         return [
@@ -101,8 +104,8 @@ def findings(look: Any, contents: Sequence[bytes], query: list[str], seat: str) 
         ]
     except Exception as error:
         if len(contents) > 1:  # only the picture at fault fails
-            return [finding for content in contents for finding in findings(look, [content], query, seat)]
-        return [{"status": f"{seat}-error", **failure_facts(error)}]
+            return [finding for content in contents for finding in findings(look, [content], query, role)]
+        return [{"status": f"{role}-error", **failure_facts(error)}]
 
 
 def encode(rendering: Rendering, facts: Record) -> EncodedSample:

@@ -53,7 +53,8 @@ class Row:
     @cached_property
     def identity(self) -> dict[str, str]:
         """Which samples it is about, and whose they are: projects may share a server."""
-        arm, plan = self.arm, self.plan
+        arm = self.arm
+        plan = self.plan
         files = [sorted(arm.contents.items())] if arm.contents else []
         key = digest(arm.label, arm.recipe.key, arm.threshold, plan.scenarios, plan.experiment.seeds, *files)
         if not PROJECT_ID.exists():
@@ -64,7 +65,8 @@ class Row:
         from mlflow.entities import Metric, RunTag
 
         run = self.find(client, experiment) or self.create(client, experiment)
-        run_id, logged = run.info.run_id, run.data.metrics
+        run_id = run.info.run_id
+        logged = run.data.metrics
         if run.info.lifecycle_stage == "deleted":
             client.restore_run(run_id)
 
@@ -105,7 +107,9 @@ class Row:
     def create(self, client: Any, experiment: str) -> Any:
         from mlflow.entities import Param
 
-        recipe, scenarios, seeds = self.arm.recipe.describe(), self.plan.scenarios, self.plan.experiment.seeds
+        recipe = self.arm.recipe.describe()
+        scenarios = self.plan.scenarios
+        seeds = self.plan.experiment.seeds
         params = {
             "method": self.arm.method,
             "scenarios": scenario_names(scenarios),

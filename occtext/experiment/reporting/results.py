@@ -37,7 +37,8 @@ class RunScores:
     @cached_property
     def key(self) -> str:
         """Of all that the report and MLflow show."""
-        plan, judges = self.plan, self.plan.judges
+        plan = self.plan
+        judges = self.plan.judges
         rows = [(arm.label, arm.recipe.key, arm.threshold) for arm in plan.arms]
         setting = (plan.experiment.profile, judges.reader.key, judges.detector.key, plan.references, plan.scenarios)
         return digest(os.path.relpath(self.store.root), setting, rows, repr(self.scores))
@@ -61,7 +62,9 @@ class RunScores:
         return [score for score in self.scores if score.status != "ok"]
 
     def score(self, arm: Arm, sample: Sample) -> Score:
-        scenario, judges, record = sample.scenario, self.plan.judges, self.store.record(sample)
+        scenario = sample.scenario
+        judges = self.plan.judges
+        record = self.store.record(sample)
         row: Record = {
             "method": arm.label,
             "scenario": scenario.id,
@@ -79,8 +82,8 @@ class RunScores:
         if record["status"] != "ok":
             return replace(Score(**row), error=self.error(record, f"{self.store.stem(sample)}.json"))
         found = {}
-        for seat, name in finding_names(judges, sample, record).items():
-            found[seat] = finding = self.store.read(name) or {"status": "unscored"}
+        for role, name in finding_names(judges, sample, record).items():
+            found[role] = finding = self.store.read(name) or {"status": "unscored"}
             if finding["status"] != "ok":
                 return replace(Score(**row), status=finding["status"], error=self.error(finding, name))
         detections = [Detection(**detection) for detection in found["detector"]["found"]]

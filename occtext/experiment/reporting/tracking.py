@@ -96,7 +96,8 @@ def track(results: RunScores) -> None:
 
 def open_experiment(client: Any, plan: Plan) -> str:
     """The judges are in its name, so that one MLflow table never compares the scores of two."""
-    reader, detector = plan.judges.reader, plan.judges.detector
+    reader = plan.judges.reader
+    detector = plan.judges.detector
     judges = f"{reader.name} + {detector.name}, {digest(reader.key, detector.key)[:6]}"
     name = f"occtext {plan.experiment.profile} ({judges})"
     if not (found := client.get_experiment_by_name(name)):

@@ -44,10 +44,12 @@ def state_for(module: Any, part: str, tensors: Mapping[str, Tensor], file: Tenso
     """The same tensors under the module's names."""
     layers = layers_of(module)
     state: dict[str, Tensor] = {}
-    strangers, misfits = [], []
+    strangers = []
+    misfits = []
     for name, tensor in (renamed_autoencoder(tensors, module, file) if part == "vae" else tensors).items():
         path, _, suffix = name.rpartition(".")
-        layer, kind = layers.get(flat(path)), KINDS.get(suffix)
+        layer = layers.get(flat(path))
+        kind = KINDS.get(suffix)
         if part.startswith("text_encoder") and flat(name).startswith(UNUSED_BY_FLUX):
             continue
         if not layer or not kind or not (shape := layer.shape(kind)):

@@ -68,7 +68,8 @@ def updates_of(file: TensorFile, layers: Callable[[str], dict[str, Layer]]) -> d
     if strangers or not groups:
         raise refusal(file, "holds tensors that are not a plain LoRA's", strangers or ["it is empty"])
 
-    updates, misfits = {}, []
+    updates = {}
+    misfits = []
     for path, names in groups.items():
         part, prefix = next((p, match) for p, start in PREFIXES.items() if (match := re.match(start, flat(path))))
         own = flat(flat(path)[prefix.end() :])
@@ -93,10 +94,12 @@ def updates_of(file: TensorFile, layers: Callable[[str], dict[str, Layer]]) -> d
 
 
 def fits(layer: Layer, shapes: dict[str, Shape]) -> bool:
-    weight, bias = layer.shape("weight") or (), layer.shape("bias")
+    weight = layer.shape("weight") or ()
+    bias = layer.shape("bias")
     allowed: dict[str, list[Shape | None]] = {"difference": [weight], "bias_difference": [bias]}
     if shapes.get("down") and "up" in shapes and len(weight) == 2:
-        (rows, columns), rank = weight, shapes["down"][0]
+        (rows, columns) = weight
+        rank = shapes["down"][0]
         allowed |= {"down": [(rank, columns)], "up": [(rows, rank)], "alpha": [(), (1,)]}
         allowed |= {"up_bias": [bias], "magnitude": [(rows,)]}
     return all(shape in allowed.get(role, []) for role, shape in shapes.items())
@@ -105,7 +108,8 @@ def fits(layer: Layer, shapes: dict[str, Shape]) -> bool:
 def apply(update: Update, file: TensorFile, strength: float) -> None:
     """New tensors take the old ones' place, because those may be mapped from the model's files."""
     tensors = {role: file.read(name).float() for role, name in update.names.items()}
-    weight, bias = [tensors.get("difference")], [tensors.get("bias_difference")]
+    weight = [tensors.get("difference")]
+    bias = [tensors.get("bias_difference")]
     if "down" in tensors:
         gain = gain_of(update, tensors, file)
         weight.append((gain * tensors["up"]) @ tensors["down"])
@@ -128,7 +132,8 @@ def gain_of(update: Update, tensors: dict[str, Tensor], file: TensorFile) -> flo
     rank = len(tensors["down"])
     if "alpha" in tensors:
         return float(tensors["alpha"]) / rank
-    stored, (layer, *_) = json.loads(file.metadata.get("lora_adapter_metadata", "{}")), update.layer.modules
+    stored = json.loads(file.metadata.get("lora_adapter_metadata", "{}"))
+    (layer, *_) = update.layer.modules
     patterns = f"{update.part}.alpha_pattern"
     alphas = {
         key.removeprefix(f"{patterns}."): alpha for key, alpha in stored.items() if key.startswith(f"{patterns}.")
