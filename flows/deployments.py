@@ -11,7 +11,6 @@ from prefect.runner import Runner
 from occtext.core.errors import OcctextError
 from occtext.experiment.config import overrides
 from occtext.experiment.job import Job
-from occtext.experiment.reporting.report import printed
 from occtext.experiment.reporting.tables import ABLATION
 
 from .stages import run_stages
@@ -48,7 +47,7 @@ def run_whole(job: Job) -> None:
     with job.running():
         run_stages(job, job.stages)
         results = job.report()
-    print(printed(results))
+    print(job.conclusion)
     if results.failed:
         raise OcctextError(f"{len(results.failed)} samples have no score")
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from occtext.core.environment import importing
 from occtext.experiment.job import STAGES, Job
-from occtext.experiment.reporting.report import printed
 
 from .options import chosen_settings
 
@@ -59,6 +58,6 @@ def execute(job: Job, stages: Sequence[str], until_clean: bool = False) -> None:
 
 def conclude(job: Job) -> int:
     results = job.report()
-    print(printed(results))
+    print(job.conclusion)
     print(f"\nPictures: {job.store.root / 'report.html'}\nCompare in MLflow: occtext ui")
     return 1 if results.failed else 0

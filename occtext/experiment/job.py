@@ -19,7 +19,7 @@ from occtext.experiment.cluster.actors import Lost, Pool
 from occtext.experiment.cluster.connection import connected
 from occtext.experiment.cluster.shards import ShardItem
 from occtext.experiment.cluster.worker import JudgeInput
-from occtext.experiment.reporting.report import write_report
+from occtext.experiment.reporting.latest import update_report
 from occtext.experiment.reporting.results import RunScores, finding_names
 from occtext.methods import method_named, needs_of
 
@@ -59,6 +59,8 @@ class Job:
         self.resources = ExitStack()
         self.undone: list[Sample] | None = None
         self.reported: RunScores | None = None
+        self.conclusion = ""
+        """For the terminal, once the report is written."""
 
     @classmethod
     def of_experiment(cls, chosen: Tree, out: Path) -> "Job":
@@ -206,7 +208,7 @@ class Job:
         """The last stage, so it is done only once."""
         if self.reported is None:
             self.reported = RunScores(self.plan, self.store)
-            write_report(self.reported)
+            self.conclusion = update_report(self.reported)
             track_changes(self.reported)
         return self.reported
 

@@ -1,4 +1,4 @@
-"""What format 1 stored is still found. A new setting that fails these must be declared with `spec.added`."""
+"""What format 1 stored is still found. A new setting that fails these must be declared with `keys.added`."""
 
 import json
 import shutil

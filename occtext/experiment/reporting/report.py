@@ -33,6 +33,7 @@ SHOWN = (
     "overlay",
 )
 FAILURES_LISTED = 10
+FILES = ("scores.csv", "metrics.json", "tables.md", "tables.tex", "tables.csv", "report.html")
 
 
 def write_report(results: RunScores) -> None:
@@ -49,8 +50,8 @@ def write_report(results: RunScores) -> None:
         "tables.csv": "\n".join(table.csv() for table in paper),
         "report.html": page(results, every),
     }
-    for name, text in files.items():
-        write_atomically(results.store.root / name, text.rstrip("\n") + "\n")
+    for name in FILES:
+        write_atomically(results.store.root / name, files[name].rstrip("\n") + "\n")
 
 
 def cell(value: Any) -> Any:
