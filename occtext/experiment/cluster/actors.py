@@ -4,6 +4,7 @@ import os
 import queue
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -104,6 +105,8 @@ class Pool:
 
         self.actors: list[Any] = []
         self.machines: dict[Any, Machine] = {}
+        self.questions: dict[Any, tuple[Any, float]] = {}
+        """For each actor that is yet to name its machine, the call and its deadline."""
         self.idle: queue.Queue[Any] = queue.Queue()
         self.closed = threading.Event()
         self.lost_in_a_row = 0
@@ -138,8 +141,12 @@ class Pool:
                 actor = self.idle.get(timeout=POLL_SECONDS)
             except queue.Empty:
                 continue
+            if self.may_still_answer(actor):
+                self.idle.put(actor)  # another may be free long before this one has a place
+                continue
+            question, _ = self.questions.pop(actor)
             try:
-                self.meet(actor, self.ray.get(actor.machine.remote(), timeout=PLACEMENT_SECONDS))
+                self.meet(actor, self.ray.get(question, timeout=POLL_SECONDS))
             except self.ray.exceptions.GetTimeoutError:  # its node is gone, or others hold the resources
                 self.retire(actor)
                 if not self.actors:
@@ -155,6 +162,14 @@ class Pool:
                 raise SetupError(problems(max(actors, key=lambda other: self.machines[other].gpu_bytes))[0])
             self.closed.wait(POLL_SECONDS)
         raise SetupError("the run was stopped")
+
+    def may_still_answer(self, actor: Any) -> bool:
+        """Ask for its machine, and wait a moment. False once it has answered, died or run out of time."""
+        if actor not in self.questions:
+            self.questions[actor] = (actor.machine.remote(), time.monotonic() + PLACEMENT_SECONDS)
+        question, deadline = self.questions[actor]
+        answered, _ = self.ray.wait([question], timeout=POLL_SECONDS)
+        return not answered and time.monotonic() < deadline
 
     def meet(self, actor: Any, machine: Machine) -> None:
         """Note an actor's machine, and name each kind of device that `auto` takes."""
