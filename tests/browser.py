@@ -18,4 +18,5 @@ def browser_page():
         offline = [f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}", "--disable-quic"]
         page = playwright.chromium.launch(executable_path=chromium, args=offline).new_page()
         page.set_viewport_size({"width": 2300, "height": 1000})
+        page.set_default_timeout(120_000)  # milliseconds; other tests share the cores
         yield page

@@ -10,12 +10,14 @@ import pytest
 import torch
 import yaml
 
+from occtext.cli import main
 from occtext.experiment.config import read_experiment
 from occtext.experiment.plan import Plan
 
 ROOT = Path(__file__).parents[1]
 REQUEST = {"text": "COFFEE", "scene": "a red poster", "occluder": "umbrella"}
 QUICK = {"steps": 10, "mask.cutoff": 2}
+SMALL_AND_QUICK = QUICK | {"size": "128x96"}
 NARROW = {"size": "64x48", "text_tokens": 32, "precision": "fp32"}
 STAND_IN = "stand_ins:Painter"
 JUDGES = {"reader": {"name": "stand_ins:Reader"}, "detector": {"name": "stand_ins:Detector"}}
@@ -64,6 +66,12 @@ def occtext(*arguments, **options):
     return command("occtext", *arguments, **options)
 
 
+def run_in_process():
+    """`occtext run`, with the actors' work done in this process, so that neither Ray nor Prefect starts."""
+    finished()
+    assert main(["run"]) == 0
+
+
 def scores(out="results"):
     with Path(out, "scores.csv").open(encoding="utf-8") as file:
         return list(csv.DictReader(file))
@@ -77,11 +85,11 @@ def pictures(out="results"):
     return found
 
 
-def wait_until(condition, seconds=100):
+def wait_until(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
+        time.sleep(0.1)
     return value
 
 

@@ -13,7 +13,7 @@ from occtext.core.errors import SetupError
 from occtext.core.needs import Needs
 from occtext.core.records import Rendering, Runtime, Sample
 from occtext.core.scenarios import make_scenario
-from occtext.core.settings import FluxSettings, GlyphSettings, Precision
+from occtext.core.settings import FluxSettings, GlyphSettings, MaskSettings, Precision
 from occtext.engine.flux1.backbone import Flux1
 from occtext.engine.flux1.checkpoint import LoadedCheckpoint
 from occtext.engine.ops.device import (
@@ -34,6 +34,7 @@ from . import checkpoints
 from .reference import Literal, inputs_for
 
 NEEDED_GB = 45  # the stock pipeline, whole, beside the literal attention matrix
+TINY = FluxSettings(size=(64, 64), text_tokens=32, steps=5, mask=MaskSettings(cutoff=1))
 SCENARIO = {"id": "bench", "text": "COFFEE", "scene": "a red poster", "occluder": "umbrella"}
 
 
@@ -68,7 +69,7 @@ class Bench:
             raise SetupError(f"the full-size benchmark needs a GPU with {NEEDED_GB} GB free: --tiny runs anywhere")
         Needs(title="the benchmark", precision="fp8").require(this_machine(Runtime()))
         self.compiled = should_compile(Runtime(), self.device)
-        self.settings = FluxSettings() if full else FluxSettings(size=(64, 64), text_tokens=32, steps=20)
+        self.settings = FluxSettings() if full else TINY
         self.pipeline = checkpoints.flux(full, self.device, torch.bfloat16)
         self.reference: Tensor | None = None
         self.figures: dict[str, Any] = {

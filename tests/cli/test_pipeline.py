@@ -8,13 +8,15 @@ from pathlib import Path
 import pytest
 import yaml
 from browser import browser_page
-from helpers import REQUEST, STAND_IN, command, occtext, pictures, project, scores
+from helpers import REQUEST, STAND_IN, command, occtext, pictures, project, run_in_process, scores
 from PIL import Image
 from processes import background, begun, faulty, free_port
 
 from occtext.core.servers.processes import LOOPBACK
+from occtext.engine.ops.threads import threads
 
 pytestmark = pytest.mark.slow
+on_the_ablation = pytest.mark.xdist_group("ablation")
 ABLATION = ["flux-text", "flux-sgmi", "flux-stacking", "dual-stream"]
 
 
@@ -43,6 +45,7 @@ def ablation(tmp_path_factory):
     (folder / "data/mini.yaml").write_text(json.dumps(rows))
     with (folder / "params.yaml").open("a") as params:
         params.write(yaml.safe_dump({"methods": ABLATION, "seeds": 3, "steps": 10, "mask": {"cutoff": 2}}))
+        params.write(yaml.safe_dump({"cluster": {"actors": 1}}))
     git("add", "-A", cwd=folder)
     git("commit", "-m", "Start", cwd=folder)
     occtext("check", "--fetch", cwd=folder)
@@ -53,6 +56,7 @@ def ablation(tmp_path_factory):
     return folder
 
 
+@on_the_ablation
 def test_dvc_repro_ends_with_the_table_and_a_second_does_nothing(ablation):
     printed = (ablation / "printed").read_text()
     assert re.search(r"dual-stream .* 2/2", printed)
@@ -65,6 +69,7 @@ def test_dvc_repro_ends_with_the_table_and_a_second_does_nothing(ablation):
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+@on_the_ablation
 def test_a_default_run_uses_loopback_only(ablation):
     connections = [line for line in (ablation / "trace").read_text().splitlines() if "AF_INET" in line]
     # A bind to port 0 that is never listened on is how libraries look for a free port.
@@ -74,11 +79,15 @@ def test_a_default_run_uses_loopback_only(ablation):
     assert addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
 
 
+@on_the_ablation
 def test_an_actor_makes_the_picture_that_render_makes(ablation, quick):
     row = next(row for row in scores(ablation / "results") if row["method"] == "dual-stream")
-    assert Image.open(ablation / "results" / row["image"]).tobytes() == quick.render(**REQUEST, seed=3).image.tobytes()
+    with threads(2):  # the actor had one
+        picture = quick.render(**REQUEST, seed=3)
+    assert Image.open(ablation / "results" / row["image"]).tobytes() == picture.image.tobytes()
 
 
+@on_the_ablation
 def test_mlflow_has_a_run_for_each_method_with_its_lineage(ablation):
     by_name = {run.info.run_name: run for run in runs(ablation)}
     assert sorted(run.info.run_name for run in runs(ablation)) == sorted(ABLATION)
@@ -89,6 +98,7 @@ def test_mlflow_has_a_run_for_each_method_with_its_lineage(ablation):
     assert data.tags["dvc.images"] == lock["stages"]["generate"]["outs"][0]["md5"]
 
 
+@on_the_ablation
 def test_the_report_works_in_a_browser_after_a_move(ablation):
     moved = Path(shutil.copytree(ablation / "results", "else where")).resolve()
     with browser_page() as page:
@@ -102,7 +112,7 @@ def test_the_report_works_in_a_browser_after_a_move(ablation):
         assert page.locator("#pictures figure").count() == sum(bool(row["failure"]) for row in scores(moved))
 
 
-def test_scoring_another_systems_pictures():
+def test_scoring_another_systems_pictures(shared_prefect):
     project(reader={"name": "stand_ins:Reader", "says": "<b>COFFEE</b>"})
     for name in ("theirs/s0/0.png", "theirs/s0/1.JPG", "theirs/s1/0.png"):
         Path("images", name).parent.mkdir(parents=True, exist_ok=True)
@@ -114,10 +124,11 @@ def test_scoring_another_systems_pictures():
         assert "<b>COFFEE</b>" in page.locator("figcaption").first.inner_text()
 
 
-def test_dvc_carries_results_to_a_clone_and_back_in_time(tmp_path_factory):
+def test_dvc_carries_results_to_a_clone_and_back_in_time(shared_prefect, tmp_path_factory):
     occtext("init")
     project()
     command("dvc", "remote", "add", "-d", "store", tmp_path_factory.mktemp("remote"))
+    run_in_process()
     command("dvc", "repro")
     commit("First")
     first = pictures()
@@ -150,7 +161,7 @@ def test_dvc_carries_results_to_a_clone_and_back_in_time(tmp_path_factory):
 IDENTITY = {f"GIT_{role}_{key}": "test" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
 
 
-def test_a_tracking_server_that_is_down_loses_nothing():
+def test_a_tracking_server_that_is_down_loses_nothing(shared_prefect):
     project(Painter=faulty({}))
     port = free_port()
     remote = {"MLFLOW_TRACKING_URI": f"http://{LOOPBACK}:{port}", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}

@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 import yaml
 from helpers import REQUEST, command, occtext, scores
+from in_process import occtext_here
 from paper_repositories import DEV, GATED, LLAMA, SCHNELL, flux, paper_repositories
 from stand_in_hub import TOKEN, Listed
 
+from occtext.engine.ops import device
 from occtext.render.picture import read_request
 
 pytestmark = pytest.mark.slow
@@ -25,7 +27,7 @@ ON_A_CPU = {
 }
 
 
-def test_from_an_empty_cache_to_the_three_tables(dino_folder, easyocr_folder, hub):
+def test_from_an_empty_cache_to_the_three_tables(dino_folder, easyocr_folder, hub, shared_prefect):
     repositories = paper_repositories(dino_folder)
     for name, files in repositories.items():
         hub.publish(name, files, gated=name in GATED)
@@ -39,12 +41,12 @@ def test_from_an_empty_cache_to_the_three_tables(dino_folder, easyocr_folder, hu
     params = yaml.safe_load(Path("params.yaml").read_text()) | ON_A_CPU | {"reader": {"folder": easyocr_folder}}
     Path("params.yaml").write_text(json.dumps(params))
 
-    unknown = occtext("check", status=1, **hub.client)
+    unknown = occtext_here("check", status=1, **hub.client)
     assert re.findall(r"FAIL.*: (\S+) is gated", unknown) == [DEV, LLAMA]
     assert "flux, dual-stream, flux-text, flux-sgmi, flux-stacking: " in unknown
 
     client = hub.client | {"HF_TOKEN": TOKEN}
-    listing = occtext("run", "--dry-run", **client)
+    listing = occtext_here("run", "--dry-run", **client)
     assert not [file for _, file in hub.sent if file.endswith(".safetensors")]
     lacking = sum(size for file, size in needed.items() if file not in hub.sent)
     assert re.search(rf"to fetch +{lacking / 1e6:.0f} MB", listing)
@@ -69,11 +71,12 @@ def test_from_an_empty_cache_to_the_three_tables(dino_folder, easyocr_folder, hu
         assert all(words in tables for words in ("Table I:", "Table II:", "Table III:", "(published)", "0.8895"))
 
 
-def test_schnell_runs_by_its_id_alone(hub):
+def test_schnell_runs_by_its_id_alone(hub, monkeypatch):
+    monkeypatch.setattr(device, "why_no_gpu", lambda: "torch sees no GPU")
     hub.publish(SCHNELL, flux(schnell=True))
     request = [f"--{name}={value}" for name, value in REQUEST.items()]
     small = ["--size=64x64", "--set=precision=fp32"]  # many CPUs have no fast bf16
-    said = occtext("render", "--model", SCHNELL, *request, *small, CUDA_VISIBLE_DEVICES="", **hub.client)
+    said = occtext_here("render", "--model", SCHNELL, *request, *small, **hub.client)
     assert f"loading {SCHNELL} on cpu, because" in said
     settings = read_request(Path("out.png"))["settings"]
     assert (settings["steps"], settings["guidance"], settings["text_tokens"]) == (4, 0, 256)

@@ -15,7 +15,7 @@ import httpx
 import psutil
 import pytest
 from browser import browser_page
-from helpers import STAND_IN, command, occtext, pictures, project, wait_until
+from helpers import STAND_IN, command, occtext, pictures, project, run_in_process, wait_until
 from processes import alive, background, begun, faulty, free_port, listening
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -57,9 +57,9 @@ def assert_ends_and_leaves_nothing(process, stop):
     return status
 
 
-def test_occtext_ui_lets_in_only_its_owner_and_opens_on_the_comparison():
+def test_occtext_ui_lets_in_only_its_owner_and_opens_on_the_comparison(head_start):
     project(sweep={"Painter.blue": [1, 2]})
-    occtext("run")
+    run_in_process()
     launcher = "sh -c 'echo opened $0' %s"
     with background("occtext", "ui", "--port", free_port(), BROWSER=launcher) as ui, browser_page() as page:
         link = urlsplit(ui.says(r"MLflow: (\S+)")[1])
@@ -137,7 +137,7 @@ def start_hanging_run(shell):
     return run, psutil.Process(actors[0])
 
 
-def test_deployments_obey_only_their_owner_show_their_shards_and_can_be_cancelled():
+def test_deployments_obey_only_their_owner_show_their_shards_and_can_be_cancelled(head_start):
     project(Painter=faulty({"s1/7": "hang"}))
     with background("occtext", "serve", "--port", free_port()) as serve:
         shell = printed_exports(serve)
@@ -172,7 +172,7 @@ def test_deployments_obey_only_their_owner_show_their_shards_and_can_be_cancelle
         assert "Traceback" not in serve.printed()
 
 
-def test_serve_with_the_users_password_leaves_no_run_open_and_no_process_however_it_ends():
+def test_serve_with_the_users_password_leaves_no_run_open_and_no_process_however_it_ends(head_start):
     project(Painter=faulty({"s1/7": "hang"}))
     own = "me:it's 100% mine"
     with background("occtext", "serve", "--port", free_port(), PREFECT_SERVER_API_AUTH_STRING=own) as serve:
@@ -196,11 +196,11 @@ def test_serve_with_the_users_password_leaves_no_run_open_and_no_process_however
     assert not {"RUNNING", "PENDING"} & set(states("task_run"))
 
 
-def test_a_teams_own_server_and_worker_run_prefect_yaml():
+def test_a_teams_own_server_and_worker_run_prefect_yaml(head_start):
     occtext("init")
     project()
     port = free_port()
-    api = {"PREFECT_API_URL": f"http://{LOOPBACK}:{port}/api", "PREFECT_HOME": str(Path("team").resolve())}
+    api = {"PREFECT_API_URL": f"http://{LOOPBACK}:{port}/api", "PREFECT_HOME": str(Path(".occtext/prefect").resolve())}
     api["PWD"] = str(Path.cwd())  # as a shell sets it
     with background("prefect", "server", "start", "--host", LOOPBACK, "--port", port, **api):
         wait_until(lambda: listening(port))

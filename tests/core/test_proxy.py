@@ -1,46 +1,18 @@
 """A proxy in the environment gets the calls to the hub, and none that stay on this machine."""
 
 import os
-import socketserver
 import sys
-import threading
-from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 from urllib.request import proxy_bypass_environment
 
 import pytest
-from helpers import occtext, project, scores
+from helpers import occtext, project
+from proxies import SPELLINGS, refusing_server, without_proxies
 
 from occtext.core import environment
 
 LOOPBACK = "127.0.0.1,localhost,::1"
-SPELLINGS = ["http_proxy", "https_proxy", "all_proxy", "grpc_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"]
-
-
-class Refusal(socketserver.BaseRequestHandler):
-    def handle(self):
-        self.server.seen.append(self.request.recv(65536).partition(b"\r\n")[0].decode("latin-1"))
-        self.request.sendall(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
-
-
-@contextmanager
-def refusing_server():
-    """`seen` has the first line of each request. As a proxy, it forwards nothing."""
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Refusal) as server:
-        server.daemon_threads = True
-        server.seen = []
-        server.port = server.server_address[1]
-        server.url = f"http://127.0.0.1:{server.port}"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-
-
-def without_proxies():
-    return {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
 
 
 @pytest.fixture(autouse=True)
@@ -132,11 +104,3 @@ def test_the_hub_is_still_reached_through_the_proxy(proxy):
     occtext("check", status=None, http_proxy=proxy.url, HF_TOKEN="", **hub)
     assert proxy.seen
     assert all(" http://hub.invalid/" in line for line in proxy.seen)
-
-
-@pytest.mark.slow
-def test_a_run_behind_a_proxy_sends_it_nothing(proxy):
-    project(1, seeds=0)
-    occtext("run", RAY_grpc_enable_http_proxy="1", **dict.fromkeys(SPELLINGS, proxy.url))
-    assert [row["status"] for row in scores()] == ["ok"]
-    assert proxy.seen == []

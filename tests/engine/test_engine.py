@@ -1,13 +1,16 @@
+from functools import cache
+
 import numpy as np
 import pytest
 import torch
-from helpers import NARROW, QUICK, REQUEST, largest_difference
+from helpers import NARROW, QUICK, REQUEST, largest_difference, pixels
 
 from occtext import Renderer
 from occtext.core.errors import InputError
 from occtext.core.settings import FluxSettings, GlyphSettings, MaskSettings
 from occtext.core.strides import strides
 from occtext.engine.flux1 import memory
+from occtext.engine.ops import offload
 from occtext.engine.sampling.glyph import log_gabor
 from occtext.engine.sampling.mask import derive_layout
 
@@ -58,13 +61,13 @@ def test_the_prior_has_the_set_strength_inside_its_gate_and_none_outside(quick):
     with torch.inference_mode():
         prior = quick.load().prior(sample)
         push, inside = prior.push("dark"), prior.gate.flatten().bool()
-    assert push[inside].square().mean().sqrt() == pytest.approx(quick.settings.glyph.strength)
+    assert push[inside].square().mean().sqrt().item() == pytest.approx(quick.settings.glyph.strength)
     assert not push[~inside].any()
 
 
 @pytest.mark.parametrize(("scene", "polarity"), [("a navy poster", "light"), ("a yellow poster", "dark")])
-def test_polarity_follows_the_scene(scene, polarity):
-    picture = Renderer("mini").render("JAZZ", scene, "clock", method="flux-sgmi")
+def test_polarity_follows_the_scene(quick, scene, polarity):
+    picture = quick.render("JAZZ", scene, "clock", method="flux-sgmi")
     assert picture.rendering.details["polarity"] == polarity
 
 
@@ -77,14 +80,21 @@ def test_the_fast_schedule_keeps_the_early_steps_and_reaches_the_end(steps):
     assert len(taken) < steps or steps < 5
 
 
-@pytest.mark.parametrize("precision", ["bf16", "fp8", "fast"])
-def test_lower_precisions_make_nearly_the_same_picture(precision):
-    exact, rough = (
-        Renderer("mini", {"precision": name, "steps": 14}).render(**REQUEST, method="flux-sgmi")
-        for name in ("fp32", precision)
-    )
-    assert rough.sample.key != exact.sample.key
-    assert 0 < np.abs(np.asarray(exact.image, float) - np.asarray(rough.image, float)).mean() < 40
+@cache
+def three_pictures(precision):
+    renderer = Renderer("mini", {"precision": precision, "steps": 14, "size": "128x96"})
+    return [renderer.render(**REQUEST, seed=seed, method="flux-sgmi") for seed in range(3)]
+
+
+@pytest.mark.parametrize(("precision", "levels"), [("bf16", 2), ("fp8", 3), ("fast", 6)])
+def test_lower_precisions_make_nearly_the_same_picture(precision, levels):
+    """On average, of 255 levels. Rounding tips a shape over in some pictures, so the middle one of three counts."""
+    differences = []
+    for exact, rough in zip(three_pictures("fp32"), three_pictures(precision), strict=True):
+        assert rough.sample.key != exact.sample.key
+        differences.append(np.abs(pixels(exact.image) - pixels(rough.image)).mean())
+    assert 0 < np.median(differences) < levels
+    assert max(differences) < 20
 
 
 def test_a_site_that_the_model_lacks_is_an_error():
@@ -99,13 +109,23 @@ def test_a_seed_gives_the_same_noise_in_every_precision_and_version_of_torch(pre
     assert noise[0, :2].tolist() == pytest.approx([0.1268, 1.3564], rel=0.005)
 
 
-def test_offloaded_blocks_give_the_same_picture(narrow):
+def test_offloaded_blocks_give_the_same_picture(narrow, monkeypatch):
     renderer = Renderer(narrow, NARROW | QUICK)
     resident = renderer.render(**REQUEST)
     backbone = renderer.load().backbone
     backbone.budget = 0
     assert largest_difference(renderer.render(**REQUEST).image, resident.image) == 0
     assert backbone.transformer.resident == 0
+
+    # On a CPU the host's weights would serve as well, so they are spoilt, and only what is sent is sound.
+    weights = [tensor for block in backbone.transformer.blocks for tensor in block.buffers()]
+    sound = {tensor.data_ptr(): tensor.clone() for tensor in weights}
+    send = offload.sent
+    monkeypatch.setattr(offload, "sent", lambda tensor, device: send(sound.get(tensor.data_ptr(), tensor), device))
+    for tensor in weights:
+        tensor.data.fill_(torch.nan)
+    assert largest_difference(renderer.render(**REQUEST).image, resident.image) == 0
+    assert all(tensor.isnan().all() for tensor in weights)  # no block stayed on the device
 
 
 FULL = ({"num_attention_heads": 24, "attention_head_dim": 128}, {"block_out_channels": (128, 256, 512, 512)})

@@ -23,6 +23,22 @@ pytest.importorskip("triton")
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
+@pytest.fixture(autouse=True)
+def fp8_as_on_a_gpu(monkeypatch):
+    """The interpreter drops the carry when it rounds up to a power of two, which halves the value."""
+    import triton.language as tl
+    from triton.runtime import interpreter
+
+    own_conversion = interpreter._convert_float
+
+    def convert(values, source, target, rounding):
+        if (source, target) == (tl.float32, tl.float8e4nv):
+            return saturate(torch.tensor(values)).view(torch.uint8).numpy()
+        return own_conversion(values, source, target, rounding)
+
+    monkeypatch.setattr(interpreter, "_convert_float", convert)
+
+
 @pytest.fixture(scope="module")
 def kernels():
     from occtext.engine.ops.triton_ops import TritonOps
@@ -39,8 +55,7 @@ def assert_same_operand(ours, plain):
         torch.testing.assert_close(ours, plain)
         return
     torch.testing.assert_close(ours.scale, plain.scale)
-    # The interpreter drops the carry when it rounds up to a power of two; a GPU differs only on ties.
-    assert (ours.values.float() == plain.values.float()).float().mean() > (0.99 if DEVICE == "cuda" else 0.9)
+    assert (ours.values.float() == plain.values.float()).float().mean() > 0.99  # they differ only on ties
 
 
 @pytest.mark.parametrize("fp8", [False, True])
@@ -79,7 +94,7 @@ def test_flash_attention(tokens, channels, fp8, pulled):
     pull = Pull(6 * random(tokens), words) if pulled else None
     ours = flash_attention(q, k, v if fp8 else narrow(v), pull).float()
     plain = attend(q.float(), k.float(), (rounded_by_tile(v) if fp8 else narrow(v)).float(), pull).flatten(1)
-    tolerance = 0.25 if DEVICE == "cpu" else 0.05 if fp8 else 0.005  # the interpreter rounds badly
+    tolerance = 0.05 if fp8 else 0.005
     assert (ours - plain).norm() / plain.norm() < tolerance
 
 
@@ -102,14 +117,14 @@ def test_fp8_attention_keeps_values_far_outside_fp8s_range(path, kind):
     exact = attend(q.float(), k.float(), v).flatten(1)
     if path == "plain":
         ours = TorchOps(fp8=True).attend(q, k, v, None)
-    elif DEVICE == "cpu":  # whose casts to FP8 are wrong by a half in places
+    elif DEVICE == "cpu":
         ours = quantise(flash_attention(q, k, v, None))
     else:
         from occtext.engine.ops.triton_ops import TritonOps
 
         ours = TritonOps(fp8=True).attend(q, k, v.bfloat16(), None)
     error = ours.values.float() * ours.scale - exact
-    tolerance = 0.25 if (path, DEVICE) == ("kernels", "cpu") else 0.07
+    tolerance = 0.07
     assert (error.norm(dim=1) / exact.norm(dim=1)).median() < tolerance
     assert error[:, :32].norm() / exact[:, :32].norm() < 2 * tolerance  # the head beside the planted channel
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import QUICK, REQUEST
+from helpers import REQUEST, SMALL_AND_QUICK
 
 from occtext import Renderer, Runtime
 from occtext.core.errors import SetupError
@@ -87,4 +87,4 @@ def test_running_out_of_memory_is_an_error_for_the_user(stage, monkeypatch):
 
     monkeypatch.setattr(Flux1, stage, exhaust)
     with pytest.raises(SetupError, match=r"ran out of memory.*runtime\.memory_gb"):
-        Renderer("mini", QUICK).render(**REQUEST)
+        Renderer("mini", SMALL_AND_QUICK).render(**REQUEST)

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import torch
 from diffusers import FluxPipeline
-from helpers import NARROW, QUICK, REQUEST, largest_difference
+from helpers import NARROW, QUICK, REQUEST, SMALL_AND_QUICK, largest_difference
 from PIL import Image
 
 from occtext import Renderer
 from occtext.bench.reference import Literal, inputs_for
 from occtext.render.request import Request
+from occtext.render.resident import MeteredModel
 from occtext.weights.pinning import local_path
 
 TOLERANCE = 1e-4
@@ -41,24 +42,25 @@ def call(pipeline, sample, **options):
 
 
 @torch.inference_mode()
-def denoise(renderer, sample, mask=None):
-    return renderer.load().prepare(Request(sample, mask))()
+def denoise(renderer, sample, mask=None, model=None):
+    return renderer.load().prepare(Request(sample, mask), model)()
 
 
 @pytest.fixture(params=["mini", "narrow"])
 def renderer(request, narrow):
-    return Renderer("mini") if request.param == "mini" else Renderer(narrow, NARROW)
+    return Renderer("mini", {"size": "128x96"}) if request.param == "mini" else Renderer(narrow, NARROW)
 
 
 def test_flux_equals_the_stock_pipeline(renderer):
-    sample, pipeline = renderer.sample(REQUEST, 3, "flux"), stock(renderer.options["model"])
+    sample, pipeline = renderer.sample(REQUEST, 3, "flux", QUICK), stock(renderer.options["model"])
     assert relative_error(denoise(renderer, sample).latents, call(pipeline, sample, output_type="latent")) < TOLERANCE
     assert largest_difference(renderer.draw(sample).image, call(pipeline, sample)) <= 1
 
 
 def check_against_literal(renderer, method="dual-stream"):
     sample, pipeline = renderer.sample(REQUEST, 3, method), stock(renderer.options["model"])
-    ours = denoise(renderer, sample)
+    metered = MeteredModel(renderer.load().backbone.transformer, Request(sample))
+    ours = denoise(renderer, sample, model=metered)
     literal = Literal(pipeline, renderer.settings)
     latents, layout = literal.denoise(inputs_for(renderer.load(), pipeline, sample))
     for name in ("text", "band", "object"):
@@ -67,7 +69,7 @@ def check_against_literal(renderer, method="dual-stream"):
     assert not layout.mask.all()
     assert relative_error(ours.latents, latents) < TOLERANCE
     assert relative_error(denoise(renderer, renderer.sample(REQUEST, 3, "flux")).latents, latents) > 10 * TOLERANCE
-    return renderer.draw(sample).rendering.details["passes"], literal.passes
+    return metered.passes, literal.passes
 
 
 def test_64_passes_equal_the_literal_72(renderer):
@@ -82,12 +84,12 @@ def test_64_passes_equal_the_literal_72(renderer):
     ],
 )
 def test_the_other_readings_equal_the_literal_ones(method, settings):
-    assert check_against_literal(Renderer("mini", QUICK | settings), method) == (23, 26)
+    assert check_against_literal(Renderer("mini", SMALL_AND_QUICK | settings), method) == (23, 26)
 
 
-def test_a_mask_of_ones_is_plain_flux(quick):
-    unmasked = denoise(quick, quick.sample(REQUEST), Image.new("L", (256, 256), 255))
-    assert torch.equal(unmasked.latents, denoise(quick, quick.sample(REQUEST, method="flux")).latents)
+def test_a_mask_of_ones_is_plain_flux(small):
+    unmasked = denoise(small, small.sample(REQUEST), Image.new("L", (128, 96), 255))
+    assert torch.equal(unmasked.latents, denoise(small, small.sample(REQUEST, method="flux")).latents)
 
 
 @pytest.fixture

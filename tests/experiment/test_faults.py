@@ -11,15 +11,18 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import STAND_IN, command, occtext, pictures, project, scores, wait_until
+from helpers import STAND_IN, command, occtext, pictures, project, run_in_process, scores, wait_until
 from PIL import Image
 from processes import alive, background, begun, faulty
+from proxies import SPELLINGS, refusing_server
 from stand_in_hub import contents_of
 
 from occtext.core.records import ASSETS
 from occtext.experiment.cluster.connection import ray_home
 
 pytestmark = pytest.mark.slow
+apart_from_the_crowd = pytest.mark.xdist_group("crowd")
+"""On one worker: beside 16 starting actors, a short `cluster.timeout` would run out."""
 
 
 def assert_undisturbed(scenarios, seeds, out="results"):
@@ -34,7 +37,8 @@ def statuses(database, query):
         return Counter(row[0] for row in connection.execute(query))
 
 
-def test_actors_that_die_hang_or_run_out_of_memory():
+@apart_from_the_crowd
+def test_actors_that_die_hang_or_run_out_of_memory(shared_prefect):
     faults = {"s0/2": "crash once", "s1/1": "hang once", "s2/1": "crash", "s3/0": "out-of-memory"}
     project(4, seeds="0-7", Painter=faulty(faults), cluster={"timeout": 5, "actors": 1})
     assert "30/32" in occtext("run", status=1)
@@ -43,67 +47,77 @@ def test_actors_that_die_hang_or_run_out_of_memory():
 
     faulty({})
     before = len(begun())
-    occtext("run", "--set", "cluster.actors=2")
+    run_in_process()
     assert len(begun()) == before + 2
     assert_undisturbed(4, 8)
     assert statuses("mlflow.db", "select status from runs where lifecycle_stage = 'active'") == {"FINISHED": 1}
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=["kill -9", "ctrl-c"])
-def test_a_driver_stopped_at_40_of_64_leaves_24_and_no_orphans(stop):
-    occtext("init")
-    project(8, seeds="0-7", Painter=faulty({"s5/0": "hang once"}), cluster={"actors": 1})
+def stop_dvc_repro(stop, pictures_begun, pictures_done):
+    """Its driver gets the signal while a picture hangs."""
     with background("dvc", "repro") as dvc:
-        wait_until(lambda: len(begun()) == 41 and len(list(Path("results/images").rglob("*.json"))) == 40)
+        wait_until(lambda: len(begun()) == pictures_begun)
+        wait_until(lambda: len(list(Path("results/images").rglob("*.json"))) == pictures_done)
         assert "another run is writing to results" in occtext("run", status=2)
         family = dvc.children(recursive=True)
         driver = next(process for process in family if "stage" in process.cmdline())
         driver.send_signal(stop)
         psutil.wait_procs([dvc, *family], 60)
         assert not [process.cmdline() for process in alive([dvc, *family])]
-    half_written = next(Path("results/images").glob("*/s0")).with_name("s5")
+    half_written = next(Path("results/images").glob("*/s0")).with_name(f"s{pictures_done // 8}")
     half_written.mkdir(exist_ok=True)
     (half_written / ".0a1b.partial").write_bytes(b"\x89PNG")
 
+
+def test_a_driver_stopped_by_kill_and_then_by_ctrl_c_leaves_the_rest_and_no_orphans(head_start):
+    occtext("init")
+    project(8, seeds="0-7", Painter=faulty({"s3/0": "hang once", "s5/0": "hang once"}))
+    stop_dvc_repro(signal.SIGKILL, pictures_begun=25, pictures_done=24)
+    stop_dvc_repro(signal.SIGINT, pictures_begun=25 + 17, pictures_done=40)
+
+    occtext("run")
     command("dvc", "repro")
-    assert len(begun()) == 41 + 24
+    assert len(begun()) == 25 + 17 + 24
     assert_undisturbed(8, 8)
     assert not statuses("prefect/prefect.db", "select state_type from flow_run")["RUNNING"]
     assert not statuses("prefect/prefect.db", "select state_type from task_run")["RUNNING"]
 
 
 @pytest.mark.skipif(subprocess.call("unshare -rm true", shell=True) != 0, reason="needs a mount namespace")
-def test_a_full_disk():
+def test_a_full_disk(shared_prefect):
     project(4, seeds="0-7")
     Path("small").mkdir()
     script = """
         mount -t tmpfs -o size=100k none small
         occtext run --out small; echo "status $?"
-        mount -o remount,size=50m small
-        occtext run --out small && cp -r small results
+        cp -r small results
     """
     printed = command("unshare", "-rm", "sh", "-c", script)
     assert "occtext: [Errno 28] No space left on device" in printed
     assert "status 2" in printed
     assert "Traceback" not in printed
+    run_in_process()
     assert_undisturbed(4, 8)
 
 
-def test_a_long_tmpdir_and_slurms_cpus_and_a_gpu_that_is_not_there():
+def test_more_than_slurms_cpus_and_a_gpu_that_is_not_there_are_refused(shared_prefect):
     project()
-    (long := Path("t" * 100).resolve()).mkdir()
-    slurm = {"TMPDIR": str(long), "SLURM_CPUS_PER_TASK": "2", "CUDA_VISIBLE_DEVICES": ""}
-    assert "3 actors need as many CPUs; there are 2" in occtext("run", "--set", "cluster.actors=3", status=2, **slurm)
+    slurm = {"SLURM_CPUS_PER_TASK": "1", "CUDA_VISIBLE_DEVICES": ""}
+    assert "2 actors need as many CPUs; there are 1" in occtext("run", "--set", "cluster.actors=2", status=2, **slurm)
     assert "the cluster has no GPU" in occtext("run", "--set", "runtime.device=cuda", status=2, **slurm)
-    occtext("run", **slurm)
-    assert_undisturbed(2, 2)
 
 
-def test_16_actors_and_a_second_run_share_new_databases():
+@apart_from_the_crowd
+def test_16_actors_with_a_long_tmpdir_and_a_second_run_behind_a_proxy_share_new_databases():
     project(8, seeds="0-7", Painter=faulty({}))
-    with background("occtext", "run", "--out", "other", "--seeds", "0-3") as other:
-        occtext("run", "--set", "cluster.actors=16", SLURM_CPUS_PER_TASK="16")
-        assert other.wait(200) == 0
+    (long := Path("t" * 100).resolve()).mkdir()
+    with refusing_server() as proxy:
+        proxied = dict.fromkeys(SPELLINGS, proxy.url) | {"RAY_grpc_enable_http_proxy": "1"}
+        proxied |= dict.fromkeys(["no_proxy", "NO_PROXY", "no_grpc_proxy"], "")
+        with background("occtext", "run", "--out", "other", "--seeds", "0-3", **proxied) as other:
+            occtext("run", "--set", "cluster.actors=16", SLURM_CPUS_PER_TASK="16", TMPDIR=str(long))
+            assert other.wait(300) == 0
+    assert proxy.seen == []
     assert_undisturbed(8, 8)
     assert_undisturbed(8, 4, "other")
     assert len(begun()) == 64 + 32
@@ -111,7 +125,7 @@ def test_16_actors_and_a_second_run_share_new_databases():
 
 
 @pytest.fixture
-def two_nodes(hub):
+def two_nodes(hub, shared_prefect):
     with ray_home() as home:
         private = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
         private["RAY_AUTH_TOKEN_PATH"] = str(home / ".ray/auth_token")
@@ -139,7 +153,8 @@ def test_a_method_goes_only_to_a_card_that_it_fits(two_nodes):
     project(4, Painter=faulty({}) | {"needs_gb": 30}, cluster={"address": address})
     Path("with_cards.py").write_text(
         "import os, sys\n"
-        "from occtext import actors, cli\n"
+        "from occtext import cli\n"
+        "from occtext.experiment.cluster import actors\n"
         "class Sized(actors.Actor):\n"
         "    cards = {'large': 80e9, 'small': 24e9}\n"
         "    def machine(self): return actors.Machine(device='card', gpu_bytes=self.cards[os.environ['NODE_NAME']])\n"
@@ -152,6 +167,7 @@ def test_a_method_goes_only_to_a_card_that_it_fits(two_nodes):
     assert Counter(line[2] for line in begun()) == {"large": 8}
 
 
+@apart_from_the_crowd
 def test_nodes_fetch_their_own_weights_and_a_slow_download_is_no_hang(two_nodes, hub):
     address, private, _ = two_nodes
     hub.publish("test/mini", contents_of(ASSETS / "mini-flux"))

@@ -7,7 +7,18 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import JUDGES, QUICK, REQUEST, ROOT, STAND_IN, finished, largest_difference, plan, project, scores
+from helpers import (
+    JUDGES,
+    REQUEST,
+    ROOT,
+    SMALL_AND_QUICK,
+    STAND_IN,
+    finished,
+    largest_difference,
+    plan,
+    project,
+    scores,
+)
 from PIL import Image
 
 from occtext.core import files
@@ -49,7 +60,7 @@ def test_a_change_makes_only_the_pictures_that_it_affects():
 
 
 def test_sharing_gives_the_same_pictures_for_fewer_passes():
-    project(2, model="mini", methods=FIVE, seeds=3, **QUICK)
+    project(2, model="mini", methods=FIVE, seeds=3, **SMALL_AND_QUICK)
     planned = job()
     alone, shared = ([order.sample for order in shard] for shard in cut(planned.plan, planned.missing()))
     worker = Worker(Runtime())
@@ -64,7 +75,7 @@ def test_sharing_gives_the_same_pictures_for_fewer_passes():
 @pytest.mark.slow
 def test_a_sweep_shares_an_opening_only_where_its_arms_agree():
     sweep = [{"glyph.strength": [0.1, 0.3]}, {"glyph.window": [[0.2, 0.4]]}, {"sites": [[1, 4]]}, {"mask.cutoff": [3]}]
-    project(1, model="mini", methods=["dual-stream"], seeds=0, precision="fast", sweep=sweep, **QUICK)
+    project(1, model="mini", methods=["dual-stream"], seeds=0, precision="fast", sweep=sweep, **SMALL_AND_QUICK)
     samples, worker = job().missing(), Worker(Runtime())
     together, apart = (
         list(worker.generate([ShardItem(sample, share) for sample in samples])) for share in (True, False)
@@ -74,7 +85,7 @@ def test_a_sweep_shares_an_opening_only_where_its_arms_agree():
 
 
 def test_nan_latents_are_a_failed_sample_with_a_hint():
-    project(1, model="mini", methods=["flux"], seeds=0, **QUICK)
+    project(1, model="mini", methods=["flux"], seeds=0, **SMALL_AND_QUICK)
     (sample,), worker = job().missing(), Worker(Runtime())
     assert next(worker.generate([ShardItem(sample, False)])).status == "ok"
     with torch.inference_mode():

@@ -21,20 +21,11 @@ BLUES = {"sweep": {"Painter.blue": [0, 9]}}
 FIRST, SECOND = (f"{STAND_IN} (Painter.blue={blue})" for blue in (0, 9))
 
 
-@pytest.fixture(scope="module")
-def empty_database(tmp_path_factory):
-    from mlflow import MlflowClient
-
-    path = tmp_path_factory.mktemp("mlflow") / "mlflow.db"
-    MlflowClient(f"sqlite:///{path}").search_experiments()
-    return path
-
-
 @pytest.fixture(autouse=True)
-def in_a_project(in_empty_folder, empty_database, monkeypatch):
+def in_a_project(in_empty_folder, empty_databases, monkeypatch):
     Path("project/.occtext").mkdir(parents=True)
     monkeypatch.chdir("project")
-    shutil.copy(empty_database, ".occtext")
+    shutil.copy(empty_databases / "mlflow.db", ".occtext")
     project()
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import pytest
 import torch
-from helpers import NARROW, QUICK, REQUEST, ROOT, largest_difference, needs_gpu, occtext
+from helpers import NARROW, QUICK, REQUEST, ROOT, largest_difference, needs_gpu
+from in_process import occtext_here
 
 from occtext.bench import checkpoints
 from occtext.core.errors import InputError, SetupError
@@ -183,6 +184,6 @@ def test_noise_in_a_narrow_precision_is_the_rounded_noise_of_fp32(options, name)
 
 
 def test_the_paper_profile_lists_its_work_without_the_weights():
-    listing = occtext("run", "--profile", "paper", "--dry-run", HF_HUB_OFFLINE="1", HF_HOME=str(ROOT / "none"))
+    listing = occtext_here("run", "--profile", "paper", "--dry-run", HF_HUB_OFFLINE="1", HF_HOME=str(ROOT / "none"))
     assert listing.count("64 images") == 9
     assert "576 images" in listing

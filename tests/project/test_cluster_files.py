@@ -22,7 +22,7 @@ import pytest
 import yaml
 from helpers import ROOT, command, project, scores, wait_until
 from processes import background, listening
-from test_proxy import refusing_server, without_proxies
+from proxies import refusing_server, without_proxies
 
 CLUSTER = ROOT / "cluster"
 DOCKERFILE = (CLUSTER / "Dockerfile").read_text().replace("\\\n", " ")
@@ -90,6 +90,7 @@ def machine(own_network):
         # The suite's own switches would hide one that a file lacks.
         variables = {name: value for name, value in without_proxies().items() if not name.startswith("RAY_")}
         variables |= {
+            "RAY_worker_niceness": os.environ["RAY_worker_niceness"],  # noqa: SIM112
             "HOME": str(folder / "home"),
             "PATH": f"{folder / 'bin'}:{os.environ['PATH']}",
             "REAL_RAY": str(Path(sys.executable).with_name("ray")),
@@ -117,7 +118,7 @@ def wait_for_health(port, path):
         status, text = get(port, path) or (None, "")
         return status == 200 and "success" in text
 
-    wait_until(healthy, 60)
+    wait_until(healthy)
 
 
 def wait_for_agent(ports):
@@ -253,7 +254,7 @@ def slurm_job(machine, srun):
 
 
 @pytest.mark.slow
-def test_the_slurm_script_runs_an_experiment_on_two_nodes_and_leaves_nothing(machine):
+def test_the_slurm_script_runs_an_experiment_on_two_nodes_and_leaves_nothing(head_start, machine):
     project(2, seeds=0)
     job = slurm_job(machine, SRUN)
     with background("bash", CLUSTER / "slurm.sh", "--set", "cluster.actors=2", **job) as batch:

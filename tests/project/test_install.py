@@ -4,6 +4,7 @@ import ast
 import re
 import shutil
 import sys
+import sysconfig
 import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
@@ -64,10 +65,20 @@ class Installation:
         command("uv", "venv", "--quiet", "--python", sys.executable, self.folder)
         command("uv", "export", "--quiet", "--frozen", "--no-hashes", "--no-emit-project", "-o", versions, cwd=ROOT)
         command("uv", "pip", "install", "--quiet", "--python", self.folder, "--constraints", versions, requirement)
+        self.borrow_bytecode()
+
+    def borrow_bytecode(self):
+        """Compiling PyTorch takes longer than the test. Python uses only bytecode that matches the source beside it."""
+        (packages,) = self.folder.glob("lib/*/site-packages")
+        for folder, _, _ in list(packages.walk()):
+            compiled = Path(sysconfig.get_path("purelib"), folder.relative_to(packages), "__pycache__")
+            if compiled.is_dir() and not (folder / "__pycache__").exists():
+                (folder / "__pycache__").symlink_to(compiled)
 
     def run(self, program, *arguments, **options):
         path = f"{self.folder / 'bin'}:{Path(shutil.which('git')).parent}"
-        return command(self.folder / "bin" / program, *arguments, PATH=path, PYTHONPATH="", **options)
+        variables = {"PATH": path, "PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": "1"}
+        return command(self.folder / "bin" / program, *arguments, **variables, **options)
 
     def distributions(self):
         return {path.name.partition("-")[0] for path in self.folder.glob("lib/*/site-packages/*.dist-info")}
@@ -93,7 +104,7 @@ def test_the_wheel_without_extras_renders_a_picture(checkout, installed):
 
 
 @pytest.mark.slow
-def test_the_git_url_with_the_pipeline_runs_an_experiment_with_the_real_judges(checkout, installed):
+def test_the_git_url_with_the_pipeline_runs_an_experiment_with_the_real_judges(checkout, installed, head_start):
     for step in (["init"], ["add", "-A"], ["commit", "-m", "Copy"]):
         command("git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", *step, cwd=checkout)
     installed.install(f"occtext[pipeline] @ git+{checkout.as_uri()}")

@@ -11,11 +11,12 @@ import pytest
 from helpers import QUICK, REQUEST, ROOT, command, occtext, project, scores
 
 from occtext import Renderer
+from occtext.cli import main
 from occtext.core.records import ASSETS
 
 
 @pytest.mark.slow
-def test_the_docs_plug_in_runs_by_entry_point_and_keeps_a_long_prompt(narrow, dino_folder):
+def test_the_docs_plug_in_runs_by_entry_point_and_keeps_a_long_prompt(narrow, dino_folder, shared_prefect):
     from mlflow import MlflowClient
 
     page = (ROOT / "docs/extending.md").read_text()
@@ -44,8 +45,9 @@ def test_the_version_is_the_projects():
     assert occtext("--version") == f"occtext {version}\n"
 
 
+@pytest.mark.slow
 def test_the_benchmark_writes_every_figure():
-    occtext("bench", "--tiny", "--json", "bench.json")
+    assert main(["bench", "--tiny", "--json", "bench.json"]) == 0
     figures = json.loads(Path("bench.json").read_text())
     paths = {"literal-eager", "literal-compiled", "literal-fp8", "bf16", "fp8", "fast"}
     assert figures["seconds_per_image"].keys() == figures["relative_error"].keys() == paths
@@ -53,10 +55,9 @@ def test_the_benchmark_writes_every_figure():
     assert 0 < figures["relative_error"]["bf16"] < figures["relative_error"]["fast"] < 0.1
 
 
-def test_the_calibration_sweep_is_valid():
-    assert "dual-stream (glyph.mode=latent, glyph.strength=0.08)" in occtext(
-        "run", "--profile=mini-calibration", "--dry-run"
-    )
+def test_the_calibration_sweep_is_valid(capsys):
+    assert main(["run", "--profile=mini-calibration", "--dry-run"]) == 0
+    assert "dual-stream (glyph.mode=latent, glyph.strength=0.08)" in capsys.readouterr().out
 
 
 @pytest.mark.slow

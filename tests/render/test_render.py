@@ -5,10 +5,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from threading import Barrier
 
 import numpy as np
 import pytest
-from helpers import NARROW, QUICK, REQUEST, command, largest_difference
+from helpers import NARROW, QUICK, REQUEST, SMALL_AND_QUICK, command, largest_difference
 from PIL import Image
 
 from occtext import Renderer
@@ -19,25 +20,27 @@ from occtext.render.masks import fitted_mask
 from occtext.render.resident import token_mask
 
 FLAGS = ["render", "--model=mini", *(f"--{k}={v}" for k, v in REQUEST.items())]
-FLAGS += [f"--set={key}={value}" for key, value in QUICK.items()]
+FLAGS += [f"--set={key}={value}" for key, value in SMALL_AND_QUICK.items()]
 
 
-def test_an_error_in_mid_render_leaves_nothing_behind(quick):
-    first = quick.render(**REQUEST)
+def test_an_error_in_mid_render_leaves_nothing_behind(small):
+    first = small.render(**REQUEST)
     with pytest.raises(ZeroDivisionError):
-        quick.render("JAZZ", "a navy wall", "kite", progress=lambda done, total: 1 / (12 - done))
-    assert largest_difference(quick.render(**REQUEST).image, first.image) == 0
+        small.render("JAZZ", "a navy wall", "kite", progress=lambda done, total: 1 / (12 - done))
+    assert largest_difference(small.render(**REQUEST).image, first.image) == 0
 
 
-def test_a_seed_gives_one_picture_alone_and_among_others(quick, capsys):
+@pytest.mark.slow
+def test_a_seed_gives_one_picture_alone_and_among_others(small, capsys):
     assert main([*FLAGS, "--seeds=2-3", "--base"]) == 0
-    alone = quick.render(**REQUEST, seed=3)
+    alone = small.render(**REQUEST, seed=3)
     assert largest_difference(Image.open("out-3.png"), alone.image) == 0
-    assert largest_difference(Image.open("out-3-base.png"), Renderer("mini", QUICK).base(alone).image) == 0
-    assert Image.open("out.png").width > 2 * 256
+    assert largest_difference(Image.open("out-3-base.png"), Renderer("mini", SMALL_AND_QUICK).base(alone).image) == 0
+    assert Image.open("out.png").width > 2 * 128
     assert "order of the seeds" not in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_judges_rank_a_picture_without_its_occluder_last():
     from occtext.render.ranking import ranked
 
@@ -98,7 +101,7 @@ def test_the_png_makes_the_picture_again():
     mask = Image.new("RGBA", (64, 64))
     mask.paste("white", (36, 16, 60, 40))
     mask.save("mask.png")
-    choices = ["--seed=5", "--size=272x240", f"--font={font}", "--mask=mask.png", "--set=glyph.strength=0.2"]
+    choices = ["--seed=5", "--size=144x112", f"--font={font}", "--mask=mask.png", "--set=glyph.strength=0.2"]
     assert main([*FLAGS, *choices, "--explain"]) == 0
     assert main(["render", "--from=out.png", "--out=again.png"]) == 0
     assert Path("again.png").read_bytes() == Path("out.png").read_bytes()
@@ -112,32 +115,33 @@ def test_an_existing_file_is_not_overwritten_unasked(capsys):
     assert main([*FLAGS, "--explain"]) == 2
     assert "out-explain.png exists" in capsys.readouterr().err
     assert main([*FLAGS, "--explain", "--force", "--set=mask.min_area=1"]) == 0
-    assert Image.open("out-explain.png").width > 7 * 256
+    assert Image.open("out-explain.png").width > 7 * 128
     assert "the mask is the fallback" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("method", "passes"), [("dual-stream", 6), ("dual-stream-plus", 9)])
-def test_a_preview_finds_the_mask_with_pass_a_alone(quick, method, passes):
-    preview, whole = (quick.render(**REQUEST, seed=9, method=method, preview=flag) for flag in (True, False))
+def test_a_preview_finds_the_mask_with_pass_a_alone(small, method, passes):
+    preview, whole = (small.render(**REQUEST, seed=9, method=method, preview=flag) for flag in (True, False))
     assert (preview.rendering.details["passes"], whole.rendering.details["passes"]) == (passes, 23)
     assert (preview.mask == whole.mask).all()
 
 
-def test_the_previews_mask_can_be_given_back(quick):
+def test_the_previews_mask_can_be_given_back(small):
     assert main([*FLAGS, "--preview"]) == 0
-    own = quick.render(**REQUEST, mask=Image.open("out-mask.png"))
-    assert largest_difference(own.image, quick.render(**REQUEST).image) == 0
+    own = small.render(**REQUEST, mask=Image.open("out-mask.png"))
+    assert largest_difference(own.image, small.render(**REQUEST).image) == 0
 
 
 @pytest.mark.parametrize(("place", "side"), [("top-left", (-1, -1)), ("bottom-right", (1, 1))])
 def test_the_occluder_goes_where_it_is_put(place, side):
-    renderer = Renderer("mini", {"object.place": place})
+    renderer = Renderer("mini", QUICK | {"object.place": place})
     picture = renderer.render("JAZZ", "a yellow poster", "sports ball", method="dual-stream-plus")
     changed = np.abs(np.asarray(picture.image, int) - np.asarray(renderer.base(picture).image)).max(2) > 100
     assert changed.sum() > 1000
     assert tuple(np.sign(np.median(np.argwhere(changed), axis=0)[::-1] - 128)) == side
 
 
+@pytest.mark.slow
 def test_render_needs_nothing_of_the_pipeline_extra_and_help_needs_no_torch():
     extra = ["ray", "prefect", "mlflow", "dvc", "rapidocr", "rapidfuzz", "easyocr", "timm", "tabulate", "onnxruntime"]
     extra += ["peft", "torchvision"]
@@ -148,12 +152,20 @@ def test_render_needs_nothing_of_the_pipeline_extra_and_help_needs_no_torch():
     assert "`pipeline` extra" in command(sys.executable, "-c", program.format(extra), "run", status=2)
 
 
-def test_threads_that_share_a_renderer_get_the_pictures_that_they_would_alone(quick):
+def test_threads_that_share_a_renderer_get_the_pictures_that_they_would_alone(small):
+    both_ready = Barrier(2)
+
     def draw(seed):
-        return quick.render(**REQUEST, seed=seed, method="flux").image.tobytes()
+        picture = small.render(**REQUEST, seed=seed)
+        assert picture.rendering.details["passes"] == 23  # none came from a cache
+        return picture.image.tobytes()
+
+    def draw_together(seed):
+        both_ready.wait()
+        return draw(seed)
 
     with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(draw, (1, 2))) == [draw(1), draw(2)]
+        assert list(pool.map(draw_together, (1, 2))) == [draw(1), draw(2)]
 
 
 def test_a_mask_lies_where_it_was_drawn_when_the_picture_is_cropped():
@@ -165,16 +177,16 @@ def test_a_mask_lies_where_it_was_drawn_when_the_picture_is_cropped():
     assert fitted_mask(tokens, drawn.size).getbbox() == (0, 1024, 16, 1040)
 
 
-def test_a_pictures_mask_can_be_given_back(quick):
-    first = quick.render(**REQUEST)
-    assert largest_difference(quick.render(**REQUEST, mask=first.mask).image, first.image) == 0
+def test_a_pictures_mask_can_be_given_back(small):
+    first = small.render(**REQUEST)
+    assert largest_difference(small.render(**REQUEST, mask=first.mask).image, first.image) == 0
     for wrong in (first.mask[1:], first.mask.astype(float), "mask.png"):
         with pytest.raises(InputError, match="mask"):
-            quick.render(**REQUEST, mask=wrong)
+            small.render(**REQUEST, mask=wrong)
 
 
 def test_a_place_replaces_a_stored_mask_and_is_refused_beside_a_given_one(capsys):
-    Image.new("L", (256, 256), 255).save("mask.png")
+    Image.new("L", (128, 96), 255).save("mask.png")
     plus = [*FLAGS, "--method=dual-stream-plus"]
     assert main([*plus, "--mask=mask.png", "--place=left"]) == 2
     assert main([*plus, "--mask=mask.png", "--out=masked.png", "--set=mask.dilation=0.2"]) == 0
@@ -186,6 +198,6 @@ def test_a_place_replaces_a_stored_mask_and_is_refused_beside_a_given_one(capsys
 
 def test_a_pull_that_ends_at_zero_never_begins():
     def picture(settings):
-        return Renderer("mini", QUICK | settings).render(**REQUEST, method="dual-stream-plus").image
+        return Renderer("mini", SMALL_AND_QUICK | settings).render(**REQUEST, method="dual-stream-plus").image
 
     assert largest_difference(picture({"object.pull_until": 0}), picture({"object.pull": 0})) <= 1
