@@ -49,13 +49,13 @@ class Trial:
         scenario = make_scenario(SCENARIO)
         samples = [Sample(name, scenario, seed, method_named(name).recipe(self.options | options)) for name in methods]
         start = time.perf_counter()
-        outcomes = list(self.worker.generate([ShardItem(sample, share) for sample in samples]))
+        made = list(self.worker.generate([ShardItem(sample, share) for sample in samples]))
         wall = time.perf_counter() - start
-        busy = sum(outcome.facts.get(name) or 0 for outcome in outcomes for name in SHOWN[:3])
-        denoising = sum(outcome.facts.get("denoise_seconds", 0) for outcome in outcomes)
+        busy = sum(each.facts.get(name) or 0 for each in made for name in SHOWN[:3])
+        denoising = sum(each.facts.get("denoise_seconds", 0) for each in made)
         print(f"{title}: wall {wall:.2f} s, device {busy:.2f} s, denoising {denoising:.2f} s", flush=True)
-        for method, outcome in zip(methods, outcomes, strict=True):
-            facts = {name: outcome.facts.get(name) for name in SHOWN if outcome.status == "ok"} or outcome.facts
+        for method, each in zip(methods, made, strict=True):
+            facts = {name: each.facts.get(name) for name in SHOWN if each.status == "ok"} or each.facts
             print(" ", method, json.loads(json.dumps(facts), parse_float=lambda text: round(float(text), 2)))
 
 

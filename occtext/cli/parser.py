@@ -65,7 +65,7 @@ def build_parser() -> ArgumentParser:
     add_experiment(add)
     add("--fetch", action="store_true", help="download the weights that are not cached")
 
-    add = command("prune", "prune:prune", "list or delete the stored samples that later ones have replaced")
+    add = command("prune", "prune:prune", "list or delete the stored samples that others have replaced")
     add_experiment(add)
     add("--all", action="store_true", help="also earlier runs' samples of other methods, scenarios or seeds")
     add("--delete", action="store_true", help="without it, nothing is deleted")

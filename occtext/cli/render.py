@@ -12,7 +12,7 @@ from PIL import Image
 from tqdm import tqdm
 
 from occtext.core.environment import importing
-from occtext.core.errors import InputError, SetupError, note
+from occtext.core.errors import InputError, OcctextError, note
 from occtext.core.readers.picture_reader import read_picture
 from occtext.core.records import Runtime
 from occtext.core.schema import build, parse_seeds
@@ -21,7 +21,8 @@ from occtext.core.trees import Tree, assignments, flatten, merge
 from occtext.render.figures import sheet
 from occtext.render.masks import Mask
 from occtext.render.picture import Picture, read_request, writable
-from occtext.render.renderer import Renderer
+from occtext.render.renderer import Renderer, checked_request
+from occtext.render.variants import VARIANTS
 
 MAX_SEEDS = 64
 PLACING = {"object.place", "object.overlap", "object.size", "object.tries"}
@@ -38,6 +39,8 @@ def render(arguments: Namespace) -> None:
     method = arguments.method or earlier.get("method", "dual-stream")
     if (arguments.place or arguments.overlap) and method != "dual-stream-plus":
         raise InputError("--place and --overlap need --method dual-stream-plus")
+    if arguments.preview and (arguments.base or arguments.explain):
+        raise InputError("--preview stops before there is a picture for --base or --explain")
 
     out = writable(arguments.out, arguments.force)
     several = len(seeds) > 1
@@ -45,7 +48,7 @@ def render(arguments: Namespace) -> None:
     extras = ["mask"] if arguments.preview else [name for name in ("base", "explain") if getattr(arguments, name)]
     for path in [*paths.values(), *(beside(path, name) for path in paths.values() for name in extras)]:
         writable(path, arguments.force)
-    chosen = chosen_settings(arguments)
+    chosen = settings_given(arguments)
     mask = mask_of(arguments, earlier, method)
 
     runtime = build(Runtime, settings.pop("runtime", {}), "runtime.")
@@ -56,6 +59,7 @@ def render(arguments: Namespace) -> None:
         note(f"{', '.join(idle)} changes nothing in this picture of {method}")
     if earlier and earlier["recipe"] != samples[0].recipe.describe():
         note(f"the weights, font or settings are not those of {arguments.source}")
+    mask = checked_request(samples[0], mask, arguments.preview).mask
     with importing():
         from occtext.engine.ops.device import this_machine
 
@@ -81,19 +85,19 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def chosen_settings(arguments: Namespace) -> Tree:
+def settings_given(arguments: Namespace) -> Tree:
     flags = {"model": arguments.model, "size": arguments.size, "glyph.font": arguments.font}
     flags |= {"object.place": arguments.place, "object.overlap": arguments.overlap}
     return merge(assignments(arguments.set), given(flags))
 
 
 def settings_of(arguments: Namespace, earlier: Tree) -> Tree:
-    chosen = chosen_settings(arguments)
+    chosen = settings_given(arguments)
     return merge(earlier.get("settings", {}), {"revision": None} if "model" in chosen else {}, chosen)
 
 
 def mask_of(arguments: Namespace, earlier: Tree, method: str) -> Mask | None:
-    placing = sorted(PLACING & flatten(chosen_settings(arguments)).keys()) if method == "dual-stream-plus" else []
+    placing = sorted(PLACING & flatten(settings_given(arguments)).keys()) if method == "dual-stream-plus" else []
     if arguments.mask and placing:
         raise InputError(f"--mask and {', '.join(placing)} both say where the occluder goes: give one of them")
     if arguments.mask:
@@ -101,7 +105,8 @@ def mask_of(arguments: Namespace, earlier: Tree, method: str) -> Mask | None:
     if placing and earlier.get("mask") is not None:
         note(f"the mask stored in {arguments.source} gives way to {', '.join(placing)}")
         return None
-    return earlier.get("mask")
+    keeps_mask = method in VARIANTS and VARIANTS[method].dual and not arguments.preview
+    return earlier.get("mask") if keeps_mask else None
 
 
 def scenario_of(arguments: Namespace, earlier: Tree) -> Tree:
@@ -138,6 +143,6 @@ def contact_sheet(pictures: list[Picture], rank: bool) -> Image.Image:
 
         try:
             panels = {f"seed {picture.sample.seed}: {caption}": picture.image for picture, caption in ranked(pictures)}
-        except SetupError as error:
+        except OcctextError as error:
             note(f"the sheet is in the order of the seeds, because {error}")
     return sheet(panels, columns=min(4, len(panels)))

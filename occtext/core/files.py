@@ -70,8 +70,8 @@ def file_hash(path: Path) -> str:
     status = path.stat()
     if status.st_size <= PIECE:
         return hashlib.sha256(path.read_bytes()).hexdigest()
-    note = cache_folder() / "hashes" / digest(str(path.resolve()), status.st_size, status.st_ctime_ns, PIECE)
-    if not note.exists():
+    remembered = cache_folder() / "hashes" / digest(str(path.resolve()), status.st_size, status.st_ctime_ns, PIECE)
+    if not remembered.exists():
         with (
             path.open("rb") as file,
             mmap(file.fileno(), 0, access=ACCESS_READ) as content,
@@ -81,8 +81,8 @@ def file_hash(path: Path) -> str:
             starts = range(0, len(view), PIECE)
             pieces = pool.map(lambda at: hashlib.sha256(view[at : at + PIECE]).digest(), starts)
             hashes = b"".join(tqdm(pieces, f"hashing {path.name}", len(starts), leave=False, delay=1, disable=None))
-        write_atomically(note, hashlib.sha256(hashes).hexdigest())
-    return note.read_text()
+        write_atomically(remembered, hashlib.sha256(hashes).hexdigest())
+    return remembered.read_text()
 
 
 class IntactFiles:

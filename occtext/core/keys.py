@@ -6,10 +6,7 @@ import dataclasses
 import hashlib
 import json
 from dataclasses import field
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    pass
+from typing import Any
 
 BEFORE = "before"
 

@@ -9,13 +9,13 @@ class Recent[Value]:
         self.size = size
         self.values: OrderedDict[Hashable, Value] = OrderedDict()
 
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self.values
-
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        if key not in self.values:
-            self.values[key] = make()
+        value = self.values[key] if key in self.values else make()
+        self.put(key, value)
+        return value
+
+    def put(self, key: Hashable, value: Value) -> None:
+        self.values[key] = value
         self.values.move_to_end(key)
         if len(self.values) > self.size:
             self.values.popitem(last=False)
-        return self.values[key]

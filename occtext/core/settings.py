@@ -9,7 +9,7 @@ from .strides import FAST_HEAD
 
 DEFAULT_MODEL = "black-forest-labs/FLUX.1-dev"
 SCHNELL = {"steps": 4, "guidance": 0, "text_tokens": 256, "mask.cutoff": 1}
-"""Its makers' first three. The cutoff is a quarter of the way, as the paper's, and in the glyph window."""
+"""FLUX.1-schnell's. All but the cutoff are its makers'; that is a quarter of the way, as in the paper."""
 
 MAX_SIDE = 4096
 Side = Annotated[int, Between(32, MAX_SIDE)]
@@ -21,10 +21,11 @@ Polarity = Literal["dark", "light"]
 Precision = Literal["bf16", "fp32", "fp8", "fast"]
 FP8_PRECISIONS = ("fp8", "fast")
 PLACES = {
-    "-".join(filter(None, (vertical, horizontal))) or "centre": (x, y)
-    for y, vertical in enumerate(("top", "", "bottom"), -1)
-    for x, horizontal in enumerate(("left", "", "right"), -1)
-}
+    "top-left": (-1, -1), "top": (0, -1), "top-right": (1, -1),
+    "left": (-1, 0), "centre": (0, 0), "right": (1, 0),
+    "bottom-left": (-1, 1), "bottom": (0, 1), "bottom-right": (1, 1),
+}  # fmt: skip
+"""The way from the lettering's centre to each side, as (x, y)."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,7 +32,7 @@ class Detection:
     score: float
 
 
-def as_stored(found: Fragment | Detection) -> dict[str, Any]:
+def finding_record(found: Fragment | Detection) -> dict[str, Any]:
     """In plain numbers. A box that cannot be right fails its picture, rather than score it."""
     if isinstance(found, Fragment):
         corners = [(float(x), float(y)) for x, y in found.corners]

@@ -58,9 +58,13 @@ class Score:
 
 
 def measure(
-    scenario: Scenario, reading: Mapping[str, Any], detections: Sequence[Detection], threshold: float, expected: bool
+    scenario: Scenario,
+    reading: Mapping[str, Any],
+    detections: Sequence[Detection],
+    threshold: float,
+    has_occluder: bool,
 ) -> dict[str, Any]:
-    """`expected` says whether the occluder was asked for. If not, a detection is a false positive."""
+    """`has_occluder` says whether the occluder was asked for. If not, a detection is a false positive."""
     match = match_text([Fragment(**found) for found in reading["found"]], scenario.text)
     read = " ".join(fragment.text for fragment in match.fragments)
     lettering = bounds(match.fragments, reading["size"]) if match.fragments else None
@@ -75,7 +79,7 @@ def measure(
         "whole_frame": area(box) >= WHOLE_FRAME if box else None,
         "overlay": {"region": scenario.region, "lettering": lettering, "occluder": box},
     }
-    if not expected:
+    if not has_occluder:
         return values | {"false_positive": bool(box), "failure": "unreadable" if match.similarity < READABLE else None}
 
     share = covered(scenario.region, box) if box else 0.0

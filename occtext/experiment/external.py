@@ -1,6 +1,7 @@
 """Pictures from any other system, laid out as IMAGES/<method>/<scenario id>/<seed>.png."""
 
 import io
+import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -49,7 +50,7 @@ class ExternalPictures:
         contents: dict[str, dict[tuple[str, int], str]] = defaultdict(dict)
         with progress("reading", len(files), " pictures") as advance:
             for (method, scenario, seed), path in files.items():
-                contents[method][scenario, seed] = file_hash(path)
+                contents[method][scenario, seed] = file_hash(path) if os.access(path, os.R_OK) else "unreadable"
                 advance(1)
         seeds = tuple(sorted({seed for _, _, seed in files}))
         experiment = replace(experiment, seeds=seeds, published=False, sweep=None)
@@ -87,14 +88,14 @@ def external_arm(images: Path, method: str, contents: Mapping[tuple[str, int], s
 
 def decoded(path: Path) -> EncodedSample:
     """A file that needs no change keeps its bytes."""
-    content = path.read_bytes()
     try:
+        content = path.read_bytes()
         with opened(io.BytesIO(content), path) as image:
             if is_as_shown(image) and max(image.size) <= MAX_SIDE:
                 image.load()
                 return EncodedSample("ok", image=content)
             shown = as_shown(image)
-    except InputError as error:
+    except (InputError, OSError) as error:
         return EncodedSample("bad-picture", {"error": str(error)})
     shown.thumbnail((MAX_SIDE, MAX_SIDE))
     return EncodedSample("ok", image=png(shown))

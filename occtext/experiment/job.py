@@ -19,7 +19,7 @@ from occtext.experiment.cluster.actors import Lost, Pool
 from occtext.experiment.cluster.connection import connected
 from occtext.experiment.cluster.shards import ShardItem
 from occtext.experiment.cluster.worker import JudgeInput
-from occtext.experiment.reporting.latest import update_report
+from occtext.experiment.reporting.latest import scoring_hash, update_report
 from occtext.experiment.reporting.results import RunScores, finding_names
 from occtext.methods import method_named, needs_of
 
@@ -28,8 +28,9 @@ from .config import read_experiment
 from .downloads import Download, fetch_all
 from .external import ExternalPictures, check_settings
 from .ownership import check_out
-from .pins import as_stored, plug_in_code
+from .pins import as_stored
 from .plan import Plan
+from .plug_in_edits import note_first_code
 from .reporting import tracking
 from .store import EncodedSample, Store
 
@@ -80,16 +81,10 @@ class Job:
     def running(self) -> Iterator[None]:
         check_out(self.store.root, for_score=bool(self.external))
         with self.store.locked(), self.resources:
-            self.note_code()
+            note_first_code(self.plan, self.store)
             if self.external:
                 self.external.copy_into(self.store)
             yield
-
-    def note_code(self, filling: str = "") -> None:
-        """For folders that exist, and those under `filling`: DVC gives each to one stage."""
-        for folder, code in plug_in_code(self.plan).items():
-            if folder.partition("/")[0] == filling or (self.store.root / folder).exists():
-                self.store.note_first_code(folder, code)
 
     @cached_property
     def pool(self) -> Pool:
@@ -106,13 +101,14 @@ class Job:
         return stage == "evaluate" and bool(self.unjudged())
 
     def stale_inputs(self) -> dict[Path, str]:
-        """DVC cannot see a font or a model change. These files can, so the later stages depend on them."""
+        """The new text of the files in plan/ that differ. By them, DVC sees a font, a model or occtext change."""
         plan = self.plan
         recipes = {arm.label: arm.recipe.describe() for arm in plan.arms}
+        judges = {named.title: named.key for named in self.judges}
         files = {
             "scenarios.yaml": write_scenarios(plan.scenarios),
             "recipes.json": json.dumps({"seeds": plan.experiment.seeds, "methods": recipes}, indent=1),
-            "judges.json": json.dumps({named.title: named.key for named in self.judges}, indent=1),
+            "judges.json": json.dumps(judges | {"scoring": scoring_hash()}, indent=1),
         }
         paths = {self.store.root / "plan" / name: text for name, text in files.items()}
         return {path: text for path, text in paths.items() if not path.exists() or path.read_bytes() != text.encode()}
@@ -132,7 +128,7 @@ class Job:
     def generation(self) -> list[Work]:
         if not (missing := self.missing()):
             return []
-        self.note_code("images")
+        note_first_code(self.plan, self.store, about_to_fill="images")
         one_of_each_arm = {sample.arm: sample for sample in missing}
         needs = {arm: needs_of(method_named(s.method), s.method, s.recipe) for arm, s in one_of_each_arm.items()}
         for needed in dict.fromkeys(needs.values()):
@@ -181,7 +177,7 @@ class Job:
     def evaluation(self) -> list[Work]:
         if unjudged := self.unjudged():
             self.fetch([])
-            self.note_code("findings")
+            note_first_code(self.plan, self.store, about_to_fill="findings")
         work = []
         for role, lacking in unjudged.items():
             by_occluder = sorted(lacking.items(), key=lambda item: item[1].scenario.occluder)

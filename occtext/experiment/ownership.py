@@ -6,7 +6,7 @@ from occtext.core.errors import InputError
 from occtext.core.records import EXTERNAL
 
 SIGNATURES = {
-    "scores.csv": b"text_sim,occ_align,detected",
+    "scores.csv": b"occ_align_found",
     "metrics.json": b'"planned":',
     "plan/recipes.json": b'"methods":',
     **dict.fromkeys(("tables.md", "tables.csv", "tables.tex", "report.html"), b"Weights and judges"),

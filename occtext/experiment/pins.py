@@ -1,49 +1,21 @@
-"""A plan's keys as they stand in one store: with the hub commits of its samples, and with edits to plug-ins."""
+"""A run keeps the hub commits of its stored samples, for as long as later commits load alike."""
 
 from collections import Counter
 from dataclasses import replace
 
-from occtext.core.own_code import code_hash
 from occtext.core.records import Weights
-from occtext.evaluation.judges import Judges
-from occtext.methods import method_named
 from occtext.weights.pinning import is_on_hub, loads_alike
 
 from .plan import Arm, Plan
-from .store import Store, folder_of
+from .plug_in_edits import with_edits
+from .store import Store
 
 Pins = tuple[Weights, ...]
 
 
 def as_stored(plan: Plan, store: Store) -> Plan:
+    """The plan with the keys that it has in this store."""
     return with_stored_commits(with_edits(plan, store), store)
-
-
-def with_edits(plan: Plan, store: Store) -> Plan:
-    """Format 1's keys hold nothing of a plug-in's code, so the code that a store meets first keeps those keys."""
-    codes = plug_in_code(plan)
-    edits = {folder: code for folder, code in codes.items() if store.first_code(folder) not in (None, code)}
-    if not edits:
-        return plan
-    arms = []
-    for arm in plan.arms:
-        edit = [f"code {edits[folder]}"] if (folder := folder_of(arm.method)) in edits else []
-        arms.append(replace(arm, recipe=replace(arm.recipe, corrections=(*arm.recipe.corrections, *edit))))
-    judges = {folder.removeprefix("findings/"): code for folder, code in edits.items()}
-    return replace(plan, arms=arms, edited_judges=judges)
-
-
-def plug_in_code(plan: Plan) -> dict[str, str]:
-    """The hash of each plug-in's code, by the folder of what it makes."""
-    judges = Judges.named(plan.experiment.reader, plan.experiment.detector)
-    kinds: dict[str, type] = {}
-    for arm in plan.arms:
-        if arm.contents is None:
-            kinds[folder_of(arm.method)] = type(method_named(arm.method))
-    for named in judges:
-        if code_hash(type(named.judge)):  # the key of any other may need the hub
-            kinds[f"findings/{named.key}"] = type(named.judge)
-    return {folder: code for folder, kind in kinds.items() if (code := code_hash(kind))}
 
 
 def with_stored_commits(plan: Plan, store: Store) -> Plan:

@@ -66,8 +66,10 @@ class Unused:
 
 
 def place_of(record: Record) -> tuple[object, ...]:
-    """One sample replaces another in the same place."""
-    return record["method"], record["scenario"]["id"], record["seed"], *record["sources"][:1]
+    """Samples in the same place differ only in their settings, so one can replace another."""
+    scenario = record["scenario"]
+    prompts = (scenario["base_prompt"], scenario["edit_prompt"])
+    return record["method"], *record["sources"][:1], scenario["id"], prompts, record["seed"]
 
 
 def is_as_written(picture: Path, record: Record) -> bool:

@@ -17,7 +17,6 @@ from occtext.core.keys import digest
 from occtext.core.records import Sample, Weights
 
 FORMAT = 1
-FIRST_CODE = "first-code"
 KEY = "[0-9a-f]" * 20
 """Matches a key in a file's name."""
 Record = dict[str, Any]
@@ -93,15 +92,6 @@ class Store:
     def picture(self, sample: Sample) -> bytes | None:
         record = self.record(sample)
         return (self.root / record["image"]).read_bytes() if record["status"] == "ok" else None
-
-    def first_code(self, folder: str) -> str | None:
-        """The hash of the plug-in's code whose files in this folder have keys that hold no such hash."""
-        path = self.root / folder / FIRST_CODE
-        return path.read_text() if path.exists() else None
-
-    def note_first_code(self, folder: str, code: str) -> None:
-        if code and not self.first_code(folder):
-            write_atomically(self.root / folder / FIRST_CODE, code)
 
     def save_finding(self, name: str, finding: Record) -> None:
         write_atomically(self.root / name, json.dumps({"format": FORMAT, **finding}, ensure_ascii=False))

@@ -25,7 +25,10 @@ def fitted_mask(mask: Mask, size: tuple[int, int]) -> Image.Image:
     if not math.isclose(mask.width / mask.height, size[0] / size[1], rel_tol=ASPECT_TOLERANCE):
         note(f"the mask is {mask.width}x{mask.height}, and is stretched to the picture's {size[0]}x{size[1]}")
     levels = as_shown(mask, ground="black").convert("L").resize(size, Image.Resampling.BOX)
-    return levels.point(lambda level: 255 * (level > 127))
+    fitted = levels.point(lambda level: 255 * (level > 127))
+    if not fitted.getbbox():
+        raise InputError("the mask has no white for the occluder to appear in")
+    return fitted
 
 
 def from_booleans(mask: np.ndarray, size: tuple[int, int]) -> Image.Image:

@@ -42,6 +42,8 @@ class Picture:
 
     def mask_image(self) -> Image.Image:
         """The mask at the picture's size, to be edited and given back."""
+        if not self.own_mask and self.mask is None:
+            raise InputError(f"{self.sample.method} has one stream, and so no mask")
         return self.own_mask or token_picture(self.rendering.maps["mask"], self.rendering)
 
     @property

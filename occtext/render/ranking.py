@@ -14,6 +14,7 @@ from .picture import Picture
 def ranked(pictures: Sequence[Picture]) -> list[tuple[Picture, str]]:
     """Best first, by success, readability and alignment, each with a caption."""
     scenario = pictures[0].sample.scenario
+    RapidOcr().check(scenario.text)
     detector = Detr() if scenario.occluder.casefold() in Detr().classes else GroundingDino()
     detect = detector.load("cpu")  # the GPU is the renderer's
     read = RapidOcr().load("cpu")

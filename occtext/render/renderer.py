@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from threading import Event, RLock
 from typing import TYPE_CHECKING, Any, Self
@@ -36,7 +37,7 @@ class Renderer:
     """Holds a model, from the first picture until it is closed.
 
     `model` is `mini`, a hub id, a folder, or a `FluxPipeline`, which is left as it was.
-    `settings` are those of docs/settings.md, as `{"glyph.strength": 0.2}`.
+    `settings` are those of docs/settings.md for FLUX, as `{"glyph.strength": 0.2}`. `runtime` says how it runs.
     """
 
     def __init__(
@@ -119,11 +120,11 @@ class Renderer:
         """Check what is asked for against the model, without loading it."""
         if method not in VARIANTS:
             raise unknown("method", method, VARIANTS)
-        if not 0 <= seed <= MAX_SEED:
-            raise InputError(f"the seed must be between 0 and {MAX_SEED}, not {seed}")
+        if not isinstance(seed, Integral) or not 0 <= int(seed) <= MAX_SEED:
+            raise InputError(f"the seed must be a whole number from 0 to {MAX_SEED}, not {seed!r}")
         variant = VARIANTS[method]
         recipe = variant.recipe(self.checkpoint, self.settings_with(settings or {}))
-        sample = Sample(method, make_scenario({"id": "picture", **scenario}), seed, recipe)
+        sample = Sample(method, make_scenario({"id": "picture", **scenario}), int(seed), recipe)
         variant.check(sample.scenario, recipe, self.checkpoint)
         self.warn_of_spelling(sample.scenario.text)
         return sample
@@ -151,22 +152,12 @@ class Renderer:
         progress: Progress | None = None,
         cancel: Event | None = None,
     ) -> Picture:
-        variant = VARIANTS[sample.method]
-        settings: FluxSettings = sample.recipe.settings
-        own_mask = None if mask is None else fitted_mask(mask, settings.size)
-        if (own_mask or preview) and not variant.dual:
-            raise InputError(f"{sample.method} has one stream, and so no mask")
-        if own_mask and preview:
-            raise InputError("a preview shows the mask that Pass A finds, so it cannot be given one")
-        if own_mask and variant.steered and settings.object.place != "auto":
-            warnings.warn("the mask says where the occluder goes, so object.place is not used", stacklevel=2)
-
-        share = not variant.dual  # a prefix cache pays only in an experiment
+        request = checked_request(sample, mask, preview)
         with self.using_model() as model:
-            rendering = model.render(Request(sample, own_mask, preview, share, progress, cancel))
+            rendering = model.render(replace(request, progress=progress, cancel=cancel))
         if preview:
             rendering = replace(rendering, image=tinted(rendering))
-        return Picture(sample, rendering, own_mask)
+        return Picture(sample, rendering, request.mask)
 
     @contextmanager
     def using_model(self) -> Iterator[ResidentModel]:
@@ -191,3 +182,19 @@ class Renderer:
                 backbone = Flux1.load(self.checkpoint, self.settings, self.runtime)
             self.loaded = ResidentModel(backbone)
             return self.loaded
+
+
+def checked_request(sample: Sample, mask: Mask | None, preview: bool) -> Request:
+    """It needs no model, so what cannot be drawn is refused before one is loaded."""
+    variant = VARIANTS[sample.method]
+    settings: FluxSettings = sample.recipe.settings
+    own_mask = None if mask is None else fitted_mask(mask, settings.size)
+    if (own_mask or preview) and not variant.dual:
+        raise InputError(f"{sample.method} has one stream, and so no mask")
+    if own_mask and preview:
+        raise InputError("a preview shows the mask that Pass A finds, so it cannot be given one")
+    if own_mask and variant.steered and settings.object.place != "auto":
+        warnings.warn("the mask says where the occluder goes, so object.place is not used", stacklevel=2)
+
+    share = not variant.dual  # a prefix cache pays only in an experiment
+    return Request(sample, own_mask, preview, share)

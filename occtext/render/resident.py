@@ -21,7 +21,7 @@ from occtext.engine.ops.attention import AttentionProbe, Pass
 from occtext.engine.ops.device import now
 from occtext.engine.sampling.glyph import GlyphPrior
 from occtext.engine.sampling.prefix_cache import PrefixCache
-from occtext.engine.sampling.sampler import Denoised, Model, PassA, Prompt, Sampler, reason, use_mask
+from occtext.engine.sampling.sampler import Denoised, Model, PassA, Prompt, Sampler, mask_from_attention, use_mask
 from occtext.engine.sampling.schedule import Schedule
 from occtext.engine.sampling.steering import Place, places_on, steer
 
@@ -80,7 +80,7 @@ class ResidentModel:
         may_reuse = request.share and not variant.dual
         result = self.base_streams.get(base_key, denoise) if may_reuse else denoise()
         if not request.preview:
-            self.base_streams.get(base_key, lambda: replace(result, latents=result.base, layout=None))
+            self.base_streams.put(base_key, replace(result, latents=result.base, layout=None))
         denoised = now(device)
         image = self.backbone.decode(result.latents, sample.recipe.settings.size)
 
@@ -136,7 +136,7 @@ class ResidentModel:
         sample = request.sample
         mask = token_mask(request.mask, self.backbone.autoencoder.token_side) if request.mask else None
         if not VARIANTS[sample.method].steered:
-            return reason if mask is None else partial(use_mask, mask)
+            return mask_from_attention if mask is None else partial(use_mask, mask)
         if mask is not None:
             return partial(steer, [Place.of_mask(mask)])
         glyphs = self.prior(sample)

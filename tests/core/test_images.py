@@ -40,10 +40,11 @@ def turned():
         saved(GREY.convert("CMYK"), "JPEG", quality=100),
         saved(GREY.convert("P"), "GIF"),
         saved(GREY.convert("RGB"), icc_profile=ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()),
+        saved(GREY, icc_profile=b"damaged"),
         saved(inked("white")),
         turned(),
     ],
-    ids=["16 bits", "floats", "CMYK", "palette", "colour profile", "white on nothing", "turned"],
+    ids=["16 bits", "floats", "CMYK", "palette", "colour profile", "damaged profile", "white on nothing", "turned"],
 )
 def test_every_form_gives_the_same_picture(file):
     assert largest_difference(read_picture(file), GREY.convert("RGB")) <= 2

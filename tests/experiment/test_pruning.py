@@ -70,3 +70,11 @@ def test_a_users_own_files_and_edits_stay():
     edited.write_bytes(b"retouched")
     assert copied in pruned("--delete", "--all")
     assert all(Path(path).exists() for path in (*own, edited))
+
+
+def test_other_words_under_the_same_id_replace_nothing():
+    project()
+    Path("other.csv").write_text("id,text,scene,occluder\ns0,TEA,a wall,cup\n")
+    finished(scenarios="other.csv")
+    finished()
+    assert not pruned("--delete")

@@ -76,7 +76,9 @@ def stale():
     ("change", "expected"),
     [
         (("def box():", "def box():  # a comment"), set()),
+        (("class Detector:", "class Detector:\n    'A docstring.'\n"), set()),
         (("0.6, 0.7", "0.6, 0.8"), {"detector"}),
+        (("class Mine", "box.note = 1\nclass Mine"), {"detector"}),
         (("COFFEE", "TOFFEE", "lettering.py"), {"reader"}),
         (("class Reader:", "class Reader:\n    version = 2\n"), {"reader"}),
         (("sample, share)\n", "sample, False)\n"), {"pictures"}),
@@ -117,3 +119,11 @@ def test_a_box_in_pixels_is_an_error_and_no_score():
     (score,) = finished().scores
     assert (score.status, score.occ_align) == ("detector-error", None)
     assert "fractions of the picture" in score.error
+
+
+def test_a_module_that_is_imported_only_when_the_judge_loads_counts_too():
+    edit("from lettering import WORD", "")
+    edit("        return lambda images: [[", "        from lettering import WORD\n        return lambda images: [[")
+    assert finished().scores[0].success
+    edit("COFFEE", "TOFFEE", "lettering.py")
+    assert stale() == {"reader"}

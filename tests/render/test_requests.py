@@ -70,3 +70,15 @@ def test_the_model_is_freed_by_closing_or_by_the_last_reference():
         assert model() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"seed": 1.5}, {"mask": Image.new("L", (8, 8))}, {"mask": Image.new("F", (8, 8), 255)}],
+    ids=["fractional seed", "black mask", "mask of unknown range"],
+)
+def test_bad_input_is_refused_before_the_model_is_loaded(options):
+    renderer = Renderer("mini")
+    with pytest.raises(InputError):
+        renderer.render(**REQUEST, **options)
+    assert not renderer.loaded

@@ -14,6 +14,7 @@ from occtext.core.errors import InputError
 
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
 MAX_PIXELS = 128_000_000
+COLOUR_SPACES = {"L": "GRAY", "LA": "GRAY", "CMYK": "CMYK"}
 LOST_ON_WHITE = 0.9
 """The mean brightness from which a transparent picture is shown on black instead."""
 
@@ -22,16 +23,16 @@ LOST_ON_WHITE = 0.9
 def opened(source: Path | IO[bytes], name: object = None) -> Iterator[Image.Image]:
     """Only the header is read at first. Whatever then goes wrong with the file is an `InputError` that names it."""
     name = name or source
-    too_large = f"{name} is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
+    too_large = f"it is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(source, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise InputError(too_large)
             yield image
-    except InputError:
-        raise
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
     except Image.DecompressionBombError:
-        raise InputError(too_large) from None
+        raise InputError(f"{name}: {too_large}") from None
     except Image.UnidentifiedImageError:
         raise InputError(f"{name} is damaged, or is none of {', '.join(FORMATS)}") from None
     except Exception as error:  # a damaged file fails anywhere in its decoder
@@ -69,7 +70,7 @@ def in_eight_bits(image: Image.Image) -> Image.Image:
     values = np.asarray(image)
     white = 1 if image.mode == "F" else 65535
     if values.min() < 0 or values.max() > white:
-        raise ValueError(f"its values lie outside 0 to {white}, so white is not known")
+        raise InputError(f"the picture's values lie outside 0 to {white}, so white is not known")
     grey = Image.fromarray((values * (255 / white)).round().astype(np.uint8))
     if "transparency" in image.info:
         grey.putalpha(Image.fromarray(values != image.info["transparency"]).convert("L"))
@@ -79,11 +80,14 @@ def in_eight_bits(image: Image.Image) -> Image.Image:
 def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     colours = image.convert("RGBA").convert("RGB") if image.has_transparency_data else image.convert("RGB")
     colours.info = {}
-    if not profile:
+    try:
+        own = ImageCms.ImageCmsProfile(io.BytesIO(profile or b""))
+    except OSError:  # a viewer ignores a profile that is damaged
         return colours
-    own = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-    mode = {"GRAY": "L", "CMYK": "CMYK"}.get(own.profile.xcolor_space.strip())
-    source = image.convert(mode) if mode else colours
+    space = own.profile.xcolor_space.strip()
+    if space != COLOUR_SPACES.get(image.mode, "RGB"):  # or that is for other channels
+        return colours
+    source = colours if space == "RGB" else image.convert(image.mode.removesuffix("A"))
     converted = ImageCms.profileToProfile(source, own, ImageCms.createProfile("sRGB"), outputMode="RGB")
     assert converted
     converted.info = {}

@@ -154,7 +154,7 @@ class Sampler:
         return finite(values).view(self.grid).cpu().numpy()
 
 
-def reason(sampler: Sampler, base: Sequence[BaseStep], edit: Prompt) -> Restart:
+def mask_from_attention(sampler: Sampler, base: Sequence[BaseStep], edit: Prompt) -> Restart:
     """The paper's Pass A, Eqs. 8 to 12: probe for the occluder under the base's K/V, which is Eq. 15 with no mask."""
     cutoff = sampler.settings.mask.cutoff
     nowhere = sampler.noise.new_zeros(len(sampler.noise), dtype=torch.bool)

@@ -9,10 +9,10 @@ from typing import Any
 
 from occtext.core.errors import NonFiniteError, OcctextError, SetupError
 from occtext.core.files import cache_folder, write_atomically
-from occtext.core.own_code import describe, failure_facts
 from occtext.core.readers.picture_reader import png, read_picture
 from occtext.core.records import Rendering, Runtime
-from occtext.evaluation.findings import as_stored
+from occtext.core.tracebacks import describe, failure_facts
+from occtext.evaluation.findings import finding_record
 from occtext.evaluation.judges import Judges, NamedJudge
 from occtext.experiment.store import EncodedSample, Record
 from occtext.methods import method_named
@@ -56,7 +56,7 @@ class Worker:
         return self.held
 
     def generate(self, items: Sequence[ShardItem]) -> Iterator[EncodedSample]:
-        """In order. The device works on while the caller encodes and stores the last picture."""
+        """In order. The device works on while the last picture is encoded and stored."""
         device_thread = ThreadPoolExecutor(1)
         try:
             for rendering, facts in device_thread.map(self.render, items):
@@ -99,7 +99,7 @@ def findings(look: Any, contents: Sequence[bytes], query: list[str], role: str) 
     try:
         images = [read_picture(io.BytesIO(content)) for content in contents]
         return [
-            {"status": "ok", "size": image.size, "found": list(map(as_stored, found))}
+            {"status": "ok", "size": image.size, "found": list(map(finding_record, found))}
             for image, found in zip(images, look(images, *query), strict=True)
         ]
     except Exception as error:

@@ -3,10 +3,11 @@
 import math
 import os
 import re
+import shutil
 import subprocess
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -35,7 +36,7 @@ CHANGING = ("device", "offload")
 """A resumed run may add to these. They are tags, because MLflow never lets a parameter change."""
 
 
-class Row:
+class MlflowRun:
     """A row of the results, and the MLflow run that shows it."""
 
     def __init__(self, results: RunScores, arm: Arm, summary: Summary) -> None:
@@ -66,32 +67,41 @@ class Row:
 
         run = self.find(client, experiment) or self.create(client, experiment)
         run_id = run.info.run_id
-        logged = run.data.metrics
         if run.info.lifecycle_stage == "deleted":
             client.restore_run(run_id)
 
-        origin = self.summary.provenance()
-        tags = {name: origin[name] for name in CHANGING} | self.identity
-        tags["compare_to"] = self.reference.label if self.reference else ""
-        tags["occtext.content"] = digest(repr(self.summary.scores))
+        tags = self.tags()
         if tags["occtext.content"] != run.data.tags.get("occtext.content"):
             self.log_pictures(client, run_id)
-            tags |= lineage()
-
-        # A metric cannot be removed, so one that no longer applies becomes NaN.
-        unpaired = self.summary.metrics()
-        withdrawn = [name for name in logged if name in unpaired or GAIN.fullmatch(name)]
-        wanted = dict.fromkeys(withdrawn, math.nan) | self.metrics
-        changed = {name: value for name, value in wanted.items() if repr(float(value)) != repr(logged.get(name))}
+            tags |= git_commit()
         now = int(time.time() * 1000)
         client.log_batch(
             run_id,
-            metrics=[Metric(name, value, now, 0) for name, value in changed.items()],
+            metrics=[Metric(name, value, now, 0) for name, value in self.changed_metrics(run.data.metrics).items()],
             tags=[RunTag(name, value) for name, value in tags.items() if run.data.tags.get(name) != value],
         )
         status = "FINISHED" if len(self.summary.scored) == len(self.summary.scores) else "FAILED"
         if run.info.status != status:
             client.set_terminated(run_id, status)
+
+    def tags(self) -> dict[str, str]:
+        origin = self.summary.provenance()
+        return {
+            **self.identity,
+            **{name: origin[name] for name in CHANGING},
+            **dvc_hashes(),
+            "compare_to": self.reference.label if self.reference else "",
+            "occtext.content": digest(repr(self.summary.scores)),
+        }
+
+    def changed_metrics(self, logged: Mapping[str, float]) -> dict[str, float]:
+        """A metric cannot be removed, so one of ours that no longer applies becomes NaN."""
+        changed = {name: value for name, value in self.metrics.items() if logged.get(name) != value}
+        for name in logged.keys() - self.metrics.keys():
+            is_ours = GAIN.fullmatch(name) or name in self.summary.metrics()
+            if is_ours and not math.isnan(logged[name]):
+                changed[name] = math.nan
+        return changed
 
     def find(self, client: Any, experiment: str) -> Any:
         from mlflow.entities import ViewType
@@ -157,14 +167,17 @@ def scenario_names(scenarios: Sequence[Scenario]) -> str:
     return f"{names}{more} ({digest(scenarios)[:6]})"
 
 
-def lineage() -> dict[str, str]:
-    """The git commit and, inside a DVC stage, the hashes of the data that the earlier stages wrote."""
-    tags: dict[str, str] = {}
-    if any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
-        commit = subprocess.run(["git", "rev-parse", "-q", "--verify", "HEAD"], capture_output=True, text=True).stdout
-        tags |= {"mlflow.source.git.commit": commit.strip()} if commit else {}
-    if os.environ.get("DVC_ROOT") and Path("dvc.lock").exists():
-        stages = read_yaml(Path("dvc.lock"))["stages"]
-        outputs = [out for name in ("scenarios", "generate") for out in stages.get(name, {}).get("outs", [])]
-        tags |= {f"dvc.{Path(out['path']).stem}": spelling(out["md5"]) for out in outputs}
-    return tags
+def git_commit() -> dict[str, str]:
+    if not shutil.which("git"):
+        return {}
+    commit = subprocess.run(["git", "rev-parse", "-q", "--verify", "HEAD"], capture_output=True, text=True).stdout
+    return {"mlflow.source.git.commit": commit.strip()} if commit else {}
+
+
+def dvc_hashes() -> dict[str, str]:
+    """Inside a DVC stage, those of the data that the earlier stages wrote."""
+    if not (os.environ.get("DVC_ROOT") and Path("dvc.lock").exists()):
+        return {}
+    stages = read_yaml(Path("dvc.lock"))["stages"]
+    outputs = [out for name in ("scenarios", "generate") for out in stages.get(name, {}).get("outs", [])]
+    return {f"dvc.{Path(out['path']).stem}": spelling(out["md5"]) for out in outputs}

@@ -47,10 +47,6 @@ class RunScores:
     def scores(self) -> list[Score]:
         return [score for summary in self.summaries for score in summary.scores]
 
-    @property
-    def reference(self) -> Summary | None:
-        return next((s for s in self.summaries if s.label == self.plan.experiment.compare_to), None)
-
     @cached_property
     def references(self) -> dict[str, Summary]:
         """By label, what each row is paired with."""

@@ -15,9 +15,7 @@ from occtext.core.files import write_atomically
 from occtext.core.keys import digest
 from occtext.experiment.plan import Plan
 
-from .mlflow_runs import (
-    Row,
-)
+from .mlflow_runs import MlflowRun, dvc_hashes
 from .results import RunScores
 
 DATABASE = STATE / "mlflow.db"
@@ -70,7 +68,11 @@ def is_untouched(root: Path) -> bool:
 
 def is_tracked(results: RunScores) -> bool:
     """Known without importing MLflow, which takes seconds."""
-    return is_untouched(results.store.root) and LAST.read_text().split()[2] == results.key
+    return is_untouched(results.store.root) and LAST.read_text().split()[2] == logged_key(results)
+
+
+def logged_key(results: RunScores) -> str:
+    return digest(results.key, dvc_hashes())
 
 
 def last_experiment() -> str | None:
@@ -85,9 +87,9 @@ def track(results: RunScores) -> None:
             follow_move()
             experiment = open_experiment(client, results.plan)
             for arm, summary in zip(results.plan.arms, results.summaries, strict=True):
-                Row(results, arm, summary).log(client, experiment)
+                MlflowRun(results, arm, summary).log(client, experiment)
             client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW}", comparison_view(results.plan))
-            write_atomically(LAST, f"{state_key(results.store.root)} {experiment} {results.key}")
+            write_atomically(LAST, f"{state_key(results.store.root)} {experiment} {logged_key(results)}")
     except Exception as error:
         raise SetupError(
             f"MLflow did not take the results, which are safe in {results.store.root}; run again to log them: {error}"
