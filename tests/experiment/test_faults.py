@@ -148,20 +148,9 @@ def test_a_node_is_removed_and_the_other_takes_its_shards(two_nodes):
 
 
 def test_a_method_goes_only_to_a_card_that_it_fits(two_nodes):
-    """The nodes' GPUs are pretended, so their sizes are too."""
     address, private, _ = two_nodes
     project(4, Painter=faulty({}) | {"needs_gb": 30}, cluster={"address": address})
-    Path("with_cards.py").write_text(
-        "import os, sys\n"
-        "from occtext import cli\n"
-        "from occtext.experiment.cluster import actors\n"
-        "class Sized(actors.Actor):\n"
-        "    cards = {'large': 80e9, 'small': 24e9}\n"
-        "    def machine(self): return actors.Machine(device='card', gpu_bytes=self.cards[os.environ['NODE_NAME']])\n"
-        "actors.Pool.actor = Sized\n"
-        "sys.exit(cli.main())\n"
-    )
-    run = [sys.executable, "with_cards.py", "run"]
+    run = [sys.executable, "-m", "own_actors", "Sized", "run"]
     assert "needs 90.0 GB" in command(*run, "--set", "Painter.needs_gb=90", status=2, **private)
     command(*run, **private)
     assert Counter(line[2] for line in begun()) == {"large": 8}
@@ -174,7 +163,7 @@ def test_nodes_fetch_their_own_weights_and_a_slow_download_is_no_hang(two_nodes,
     hub.seconds_a_weight_file = 26
     cluster = {"address": address, "timeout": 25}
     project(2, model="test/mini", methods=["flux"], seeds=0, steps=1, size="64x64", cluster=cluster)
-    said = occtext("run", **private, **hub.environment("head"))
+    said = command(sys.executable, "-m", "own_actors", "WarmedUp", "run", **private, **hub.environment("head"))
     assert "lost" not in said
     assert "fetching test/mini" in said
     assert {count for (_, name), count in hub.sent.items() if name.endswith(".safetensors")} == {1}
