@@ -71,7 +71,7 @@ def raise_if_ours(error: Exception) -> None:
 
 
 def actor_resources(ray: Any, cluster: Cluster, runtime: Runtime, most: int) -> tuple[int, dict[str, float]]:
-    """How many actors there will be, and what each asks of Ray."""
+    """How many actors there will be, and what each asks of Ray. More than `most` would have no work."""
     if runtime.device not in ("auto", "cpu", "cuda"):
         raise InputError("a run's runtime.device is auto, cpu or cuda: choose cards with CUDA_VISIBLE_DEVICES")
     resources = ray.cluster_resources()
@@ -137,31 +137,37 @@ class Pool:
             return [problem for each in needs for problem in each.problems(machine)] if machine else []
 
         while not self.closed.is_set():
-            try:
-                actor = self.idle.get(timeout=POLL_SECONDS)
-            except queue.Empty:
+            if (actor := self.next_placed()) is None:
                 continue
-            if self.may_still_answer(actor):
-                self.idle.put(actor)  # another may be free long before this one has a place
-                continue
-            question, _ = self.questions.pop(actor)
-            try:
-                self.meet(actor, self.ray.get(question, timeout=POLL_SECONDS))
-            except self.ray.exceptions.GetTimeoutError:  # its node is gone, or others hold the resources
-                self.retire(actor)
-                if not self.actors:
-                    raise SetupError(f"no actor could be placed within {PLACEMENT_SECONDS} s") from None
-                continue
-            except self.ray.exceptions.RayError as error:
-                raise_if_ours(error)
-                return actor  # it died while idle; the call fails at once and it is replaced like any other
             if not problems(actor):
                 return actor
             self.idle.put(actor)
             if all(map(problems, actors := list(self.actors))):
-                raise SetupError(problems(max(actors, key=lambda other: self.machines[other].gpu_bytes))[0])
+                largest = max(actors, key=lambda other: self.machines[other].gpu_bytes)
+                raise SetupError(problems(largest)[0])
             self.closed.wait(POLL_SECONDS)
         raise SetupError("the run was stopped")
+
+    def next_placed(self) -> Any | None:
+        """The next idle actor, if Ray has found it a node. It waits only a moment."""
+        try:
+            actor = self.idle.get(timeout=POLL_SECONDS)
+        except queue.Empty:
+            return None
+        if self.may_still_answer(actor):
+            self.idle.put(actor)  # another may be free long before this one has a place
+            return None
+        question, _ = self.questions.pop(actor)
+        try:
+            self.note_machine(actor, self.ray.get(question, timeout=POLL_SECONDS))
+        except self.ray.exceptions.GetTimeoutError:  # its node is gone, or others hold the resources
+            self.retire(actor)
+            if not self.actors:
+                raise SetupError(f"no actor could be placed within {PLACEMENT_SECONDS} s") from None
+            return None
+        except self.ray.exceptions.RayError as error:
+            raise_if_ours(error)  # otherwise it died while idle: its next call fails at once, and it is replaced
+        return actor
 
     def may_still_answer(self, actor: Any) -> bool:
         """Ask for its machine, and wait a moment. False once it has answered, died or run out of time."""
@@ -171,8 +177,8 @@ class Pool:
         answered, _ = self.ray.wait([question], timeout=POLL_SECONDS)
         return not answered and time.monotonic() < deadline
 
-    def meet(self, actor: Any, machine: Machine) -> None:
-        """Note an actor's machine, and name each kind of device that `auto` takes."""
+    def note_machine(self, actor: Any, machine: Machine) -> None:
+        """It also names each kind of device that `auto` takes."""
         if self.chose_device and self.runtime.device == "cpu":
             machine = replace(machine, no_gpu="the cluster has no GPU")
         if self.chose_device and all(known.device != machine.device for known in list(self.machines.values())):
