@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.request import getproxies, getproxies_environment
 
 STATE = Path(".occtext")
 """Prefect's and MLflow's databases, beside the project."""
@@ -37,6 +36,8 @@ def keep_private() -> None:
 
 def proxy_exceptions() -> dict[str, str]:
     """The variables that keep loopback calls, and their passwords, from the user's proxy. Empty if there is none."""
+    from urllib.request import getproxies, getproxies_environment  # slow, and `--help` has no need of it
+
     proxies = {scheme: url for scheme, url in getproxies().items() if scheme not in ("no", "no_grpc")}
     if not proxies:
         return {}

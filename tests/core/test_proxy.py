@@ -56,7 +56,7 @@ def test_without_a_proxy_nothing_is_set():
 
 
 def test_a_proxy_from_the_systems_settings_still_serves_the_hub(monkeypatch):
-    monkeypatch.setattr(environment, "getproxies", lambda: {"https": "http://proxy.invalid"})
+    monkeypatch.setattr("urllib.request.getproxies", lambda: {"https": "http://proxy.invalid"})
     environment.keep_private()
     assert (os.environ["https_proxy"], os.environ["no_proxy"]) == ("http://proxy.invalid", LOOPBACK)
 
