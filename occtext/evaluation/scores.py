@@ -11,6 +11,13 @@ from .depth import depth
 from .findings import Detection, Fragment
 from .text import match_text
 
+SUCCESS_VERSION = 2
+"""Raised whenever `success` changes its meaning, so that MLflow never compares the two."""
+SUCCESS_MEANS = (
+    "the object is there, it hides at least 2% of the lettering's ink from in front, "
+    "and the word still reads: at most a quarter of its letters are wrong, or one of three"
+)
+
 READABLE = 0.75
 COVERAGE = (0.05, 0.5)
 WHOLE_FRAME = 0.9
