@@ -15,6 +15,13 @@ profiles:
     reader: {name: rapidocr}
     detector: {name: detr}
 
+  # 48 scenarios, for differences that eight cannot show.
+  mini-suite:
+    <<: *mini
+    scenarios: data/mini-suite.yaml
+    methods: [flux, flux-text, flux-sgmi, flux-stacking, dual-stream, flux-sgmi-edit, flux-sgmi-pull, dual-stream-plus]
+    seeds: 0-3
+
   paper: &paper
     scenarios: data/paper.yaml
     methods: [sdxl, flux, larender-gligen, hidream, qwen-image, dual-stream, flux-text, flux-sgmi, flux-stacking]

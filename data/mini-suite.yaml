@@ -1,0 +1,51 @@
+# The miniature's reported scenarios, model-written. Neither training nor tuning saw these words.
+# The rule was fixed before any picture was made. Carrier c (0-3) meets occluder o (0-5) twice (r = 0, 1), with
+# a word of 3 + (c + o + 3r) % 6 letters and colour (c + 4r + 3o) % 8, all counted in the order of the model's card.
+- {id: poster-jam, category: poster, text: JAM, scene: a white poster, occluder: umbrella}
+- {id: poster-bakery, category: poster, text: BAKERY, scene: a sky poster, occluder: umbrella}
+- {id: poster-book, category: poster, text: BOOK, scene: a mint poster, occluder: sports ball}
+- {id: poster-balance, category: poster, text: BALANCE, scene: a green poster, occluder: sports ball}
+- {id: poster-bread, category: poster, text: BREAD, scene: a red poster, occluder: clock}
+- {id: poster-airfield, category: poster, text: AIRFIELD, scene: a pink poster, occluder: clock}
+- {id: poster-castle, category: poster, text: CASTLE, scene: a yellow poster, occluder: teddy bear}
+- {id: poster-fox, category: poster, text: FOX, scene: a navy poster, occluder: teddy bear}
+- {id: poster-compass, category: poster, text: COMPASS, scene: a sky poster, occluder: kite}
+- {id: poster-farm, category: poster, text: FARM, scene: a white poster, occluder: kite}
+- {id: poster-birthday, category: poster, text: BIRTHDAY, scene: a green poster, occluder: cup}
+- {id: poster-candy, category: poster, text: CANDY, scene: a mint poster, occluder: cup}
+- {id: t-shirt-gold, category: t-shirt, text: GOLD, scene: a yellow t-shirt, occluder: umbrella}
+- {id: t-shirt-diamond, category: t-shirt, text: DIAMOND, scene: a navy t-shirt, occluder: umbrella}
+- {id: t-shirt-flame, category: t-shirt, text: FLAME, scene: a sky t-shirt, occluder: sports ball}
+- {id: t-shirt-daylight, category: t-shirt, text: DAYLIGHT, scene: a white t-shirt, occluder: sports ball}
+- {id: t-shirt-forest, category: t-shirt, text: FOREST, scene: a green t-shirt, occluder: clock}
+- {id: t-shirt-gym, category: t-shirt, text: GYM, scene: a mint t-shirt, occluder: clock}
+- {id: t-shirt-journey, category: t-shirt, text: JOURNEY, scene: a pink t-shirt, occluder: teddy bear}
+- {id: t-shirt-jump, category: t-shirt, text: JUMP, scene: a red t-shirt, occluder: teddy bear}
+- {id: t-shirt-elephant, category: t-shirt, text: ELEPHANT, scene: a navy t-shirt, occluder: kite}
+- {id: t-shirt-ghost, category: t-shirt, text: GHOST, scene: a yellow t-shirt, occluder: kite}
+- {id: t-shirt-map, category: t-shirt, text: MAP, scene: a white t-shirt, occluder: cup}
+- {id: t-shirt-garden, category: t-shirt, text: GARDEN, scene: a sky t-shirt, occluder: cup}
+- {id: airship-juice, category: airship, text: JUICE, scene: a pink airship, occluder: umbrella}
+- {id: airship-hospital, category: airship, text: HOSPITAL, scene: a red airship, occluder: umbrella}
+- {id: airship-jungle, category: airship, text: JUNGLE, scene: a navy airship, occluder: sports ball}
+- {id: airship-joy, category: airship, text: JOY, scene: a yellow airship, occluder: sports ball}
+- {id: airship-kitchen, category: airship, text: KITCHEN, scene: a white airship, occluder: clock}
+- {id: airship-king, category: airship, text: KING, scene: a sky airship, occluder: clock}
+- {id: airship-mountain, category: airship, text: MOUNTAIN, scene: a mint airship, occluder: teddy bear}
+- {id: airship-magic, category: airship, text: MAGIC, scene: a green airship, occluder: teddy bear}
+- {id: airship-pub, category: airship, text: PUB, scene: a red airship, occluder: kite}
+- {id: airship-market, category: airship, text: MARKET, scene: a pink airship, occluder: kite}
+- {id: airship-milk, category: airship, text: MILK, scene: a yellow airship, occluder: cup}
+- {id: airship-library, category: airship, text: LIBRARY, scene: a navy airship, occluder: cup}
+- {id: wall-planet, category: wall, text: PLANET, scene: a mint wall, occluder: umbrella}
+- {id: wall-fly, category: wall, text: FLY, scene: a green wall, occluder: umbrella}
+- {id: wall-thunder, category: wall, text: THUNDER, scene: a red wall, occluder: sports ball}
+- {id: wall-park, category: wall, text: PARK, scene: a pink wall, occluder: sports ball}
+- {id: wall-sandwich, category: wall, text: SANDWICH, scene: a yellow wall, occluder: clock}
+- {id: wall-piano, category: wall, text: PIANO, scene: a navy wall, occluder: clock}
+- {id: wall-owl, category: wall, text: OWL, scene: a sky wall, occluder: teddy bear}
+- {id: wall-winter, category: wall, text: WINTER, scene: a white wall, occluder: teddy bear}
+- {id: wall-wave, category: wall, text: WAVE, scene: a green wall, occluder: kite}
+- {id: wall-welcome, category: wall, text: WELCOME, scene: a mint wall, occluder: kite}
+- {id: wall-queen, category: wall, text: QUEEN, scene: a pink wall, occluder: cup}
+- {id: wall-treasure, category: wall, text: TREASURE, scene: a red wall, occluder: cup}

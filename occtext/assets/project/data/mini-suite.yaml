@@ -1,0 +1,1 @@
+../../../../data/mini-suite.yaml
