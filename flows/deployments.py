@@ -46,10 +46,10 @@ def score(
 def run_whole(job: Job) -> None:
     with job.running():
         run_stages(job, job.stages)
-        results = job.report()
+        failures = job.failures()
     print(job.conclusion)
-    if results.failed:
-        raise OcctextError(f"{len(results.failed)} samples have no score")
+    if failures:
+        raise OcctextError(f"{failures} samples have no score")
 
 
 def serve_deployments(when_ready: Callable[[], None]) -> None:

@@ -22,6 +22,7 @@ def dry_run(arguments: Namespace) -> int:
         print(f"{row.label:<18} {row.planned:>6} images, {remaining}")
     planned = sum(row.planned for row in survey.rows)
     print(f"{'total':<18} {planned:>6} images, {sum(row.remaining for row in survey.rows)} to make")
+    show_folders(survey)
     show_needs(survey)
     show_problems(survey)
     return 0 if survey.disk_suffices else 1
@@ -31,6 +32,7 @@ def check(arguments: Namespace) -> int:
     survey = Survey(chosen(arguments), Store(arguments.out))
     for row in survey.rows:
         print(f"{row.label}: {row.remaining} of {row.planned} images remain")
+    show_folders(survey)
     show_needs(survey)
 
     for download, absence in survey.absences.items() if survey.disk_suffices else []:
@@ -50,6 +52,11 @@ def check(arguments: Namespace) -> int:
 
 def say(label: str, finding: object) -> None:
     print(f"{label:<{LABEL_WIDTH}}{finding}", flush=True)
+
+
+def show_folders(survey: Survey) -> None:
+    for method, count in survey.pictures_found.items():
+        print(f"{method}: {count} of {survey.planned_each} pictures are in {survey.experiment.pictures[method]}")
 
 
 def show_problems(survey: Survey) -> None:

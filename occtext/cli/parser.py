@@ -54,6 +54,11 @@ def build_parser() -> ArgumentParser:
     add("name", choices=["scenarios", "generate", "evaluate", "report"])
     add_experiment(add)
 
+    add = command("prompts", "prompts:prompts", "list the prompts for another system, with the file names due back")
+    add_samples(add)
+    add("-o", "--out", type=Path, default=Path("prompts.csv"), help=".csv or .jsonl; default: %(default)s")
+    add_settings(add)
+
     add = command("score", "run:score", "score pictures from any other system")
     add("images", type=Path, metavar="IMAGES", help="holds <method>/<scenario id>/<seed>.png")
     add("--scenarios", required=True, metavar="FILE")
@@ -90,10 +95,14 @@ def add_settings(add: Any) -> None:
     add("--set", action="append", default=[], metavar="key=value", help="any setting, as glyph.strength=0.2")
 
 
-def add_experiment(add: Any) -> None:
+def add_samples(add: Any) -> None:
     add("--profile", help="a profile of params.yaml, such as mini or paper")
     add("--scenarios", metavar="FILE", help="YAML, CSV or .xlsx")
-    add("--methods", metavar="a,b")
     add("--seeds", metavar="0-7")
+
+
+def add_experiment(add: Any) -> None:
+    add_samples(add)
+    add("--methods", metavar="a,b")
     add("--out", type=Path, default=Path("results"), metavar="DIR", help="default: %(default)s")
     add_settings(add)

@@ -31,7 +31,7 @@ def stage(arguments: Namespace) -> int:
     """A stage that leaves failures reports at once and fails, so that DVC runs it again next time."""
     job = Job.of_experiment(chosen_settings(arguments), arguments.out)
     name = arguments.name
-    with job.running():
+    with job.running(only_stage=name):
         if name == "scenarios":
             job.restore_tracking()
         execute(job, [name], until_clean=True)
@@ -57,7 +57,7 @@ def execute(job: Job, stages: Sequence[str], until_clean: bool = False) -> None:
 
 
 def conclude(job: Job) -> int:
-    results = job.report()
+    job.report()
     print(job.conclusion)
     print(f"\nPictures: {job.store.root / 'report.html'}\nCompare in MLflow: occtext ui")
-    return 1 if results.failed else 0
+    return 1 if job.failures() else 0

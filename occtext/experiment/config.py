@@ -1,8 +1,10 @@
 """An experiment's settings: a profile of params.yaml, under that file's top-level keys, under the caller's."""
 
 import itertools
+import os
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +20,7 @@ from occtext.methods import METHODS
 TEMPLATE = ASSETS / "project"
 PARAMS_NAMES = ("params.yaml", "params.yml")
 MAX_SWEEP = 1_000
+METHOD_NAME = re.compile(r"\w[\w .+-]{0,59}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +44,8 @@ class Experiment:
     seeds: Any
     reader: Any
     detector: Any
+    pictures: dict[str, str] = field(default_factory=dict)
+    """The folder of each method whose pictures another system made. All of these are among `methods`."""
     compare_to: str = "flux"
     published: bool = False
     """Whether the paper's figures stand beside the results."""
@@ -50,6 +55,11 @@ class Experiment:
     options: Any = field(default_factory=dict)
     """All other keys: FLUX's settings, and a section for each other method."""
 
+    @property
+    def generated(self) -> tuple[str, ...]:
+        """The methods that occtext runs."""
+        return tuple(method for method in self.methods if method not in self.pictures)
+
     def sweep_points(self) -> list[Tree]:
         """Each combination of a mapping's lists; a list of such mappings is swept in turn."""
         grids = self.sweep if isinstance(self.sweep, list) else [self.sweep or {}]
@@ -58,7 +68,7 @@ class Experiment:
             axes = flatten(grid) if isinstance(grid, Mapping) else {"": None}
             if not all(isinstance(values, list) and values for values in axes.values()):
                 raise InputError("sweep must give a list of values for each setting, as {glyph.strength: [0.1, 0.3]}")
-            check_keys(merge(dict.fromkeys(axes)), option_keys(self.methods) | {"detector"})
+            check_keys(merge(dict.fromkeys(axes)), option_keys(self.generated) | {"detector"})
             combinations = itertools.islice(itertools.product(*axes.values()), MAX_SWEEP + 1)
             points += [dict(zip(axes, values, strict=True)) for values in combinations]
         if len(points) > MAX_SWEEP:
@@ -90,13 +100,42 @@ def read_experiment(chosen: Mapping[str, Any], params: Path | None = None) -> Ex
     if "scenarios" not in chosen:
         tree["scenarios"] = params.parent / convert(str, tree["scenarios"], "scenarios")
     own = {key: tree.pop(key) for key in OWN_KEYS & tree.keys()}
-    experiment = build(Experiment, own | {"seeds": parse_seeds(own["seeds"]), "options": tree})
-    check_keys(tree, option_keys(experiment.methods) | OWN_KEYS)
+    own["seeds"] = parse_seeds(own["seeds"])
+    own["pictures"] = picture_folders(profiles[name], top, chosen)
+    experiment = build(Experiment, own | {"options": tree})
+    experiment = replace(experiment, methods=(*experiment.generated, *experiment.pictures))
+    check_keys(tree, option_keys(experiment.generated) | OWN_KEYS)
     overriding = merge(top, chosen)
     meant_for_these_methods = overriding if "methods" in overriding else tree
-    if idle := sorted(meant_for_these_methods.keys() & idle_keys(experiment.methods)):
+    if idle := sorted(meant_for_these_methods.keys() & idle_keys(experiment.generated)):
         note(f"no method of this run reads {', '.join(idle)}; a baseline has its own section, as sdxl.steps=20")
     return experiment
+
+
+def picture_folders(*layers: Mapping[str, Any]) -> dict[str, str]:
+    """Later layers win, and null takes a folder out. The layers are flattened, since a name may hold a dot."""
+    folders: Tree = {}
+    for layer in layers:
+        for key, value in layer.items():
+            if key == "pictures" and value is None:
+                folders.clear()
+            elif key == "pictures" and isinstance(value, Mapping):
+                folders |= flatten({convert(str, name, "a name in pictures"): path for name, path in value.items()})
+            elif key == "pictures":
+                raise InputError(f"pictures must give each folder a name, as pictures.NAME=FOLDER, not {value!r:.200}")
+            elif str(key).startswith("pictures."):
+                folders[key.removeprefix("pictures.")] = value
+    return {name: checked_folder(name, folder) for name, folder in folders.items() if folder is not None}
+
+
+def checked_folder(name: str, folder: Any) -> str:
+    if not METHOD_NAME.fullmatch(name):
+        raise InputError(f"pictures: the name {name!r} must be at most 60 letters, digits, spaces and _ . + -")
+    if name in METHODS.paths:
+        raise InputError(f"pictures.{name}: occtext has a method of that name; choose another, as {name}-elsewhere")
+    if not (path := convert(str, folder, f"pictures.{name}")):
+        raise InputError(f"pictures.{name} names no folder")
+    return os.path.expanduser(path)
 
 
 def find_params() -> Path:

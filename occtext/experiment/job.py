@@ -26,7 +26,7 @@ from occtext.methods import method_named, needs_of
 from .cluster import shards
 from .config import read_experiment
 from .downloads import Download, fetch_all
-from .external import ExternalPictures, check_settings
+from .external import check_apart, check_settings, copy_pictures, keys_by_method, plan_of_pictures, uncopied
 from .ownership import check_out
 from .pins import as_stored
 from .plan import Plan
@@ -50,7 +50,9 @@ class Work:
 
 
 class Job:
-    def __init__(self, plan: Plan, out: Path, external: ExternalPictures | None = None) -> None:
+    def __init__(self, plan: Plan, out: Path, external: bool = False) -> None:
+        """An `external` job is that of `occtext score`, which makes no picture."""
+        check_apart(plan.experiment, out)
         self.store = Store(out)
         self.plan = as_stored(plan, self.store)
         self.plan.check_settings_act()
@@ -71,19 +73,18 @@ class Job:
     @classmethod
     def of_pictures(cls, images: Path, chosen: Tree, out: Path) -> "Job":
         check_settings(chosen)
-        external = ExternalPictures.of(images, read_experiment(chosen), out)
-        return cls(external.plan, out, external)
+        return cls(plan_of_pictures(images, read_experiment(chosen), out), out, external=True)
 
     def __repr__(self) -> str:
         return f"Job({self.plan.experiment.profile}, {self.store.root})"
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        check_out(self.store.root, for_score=bool(self.external))
+    def running(self, only_stage: str | None = None) -> Iterator[None]:
+        check_out(self.store.root, for_score=self.external)
         with self.store.locked(), self.resources:
             note_first_code(self.plan, self.store)
-            if self.external:
-                self.external.copy_into(self.store)
+            if only_stage in (None, "generate"):  # DVC lets only that stage write pictures
+                copy_pictures(self.plan, self.store)
             yield
 
     @cached_property
@@ -101,13 +102,15 @@ class Job:
         return stage == "evaluate" and bool(self.unjudged())
 
     def stale_inputs(self) -> dict[Path, str]:
-        """The new text of the files in plan/ that differ. By them, DVC sees a font, a model or occtext change."""
+        """The new text of the files in plan/ that differ. By them, DVC sees fonts, models, pictures or code change."""
         plan = self.plan
-        recipes = {arm.label: arm.recipe.describe() for arm in plan.arms}
+        recipes = {"seeds": plan.experiment.seeds, "methods": {arm.label: arm.recipe.describe() for arm in plan.arms}}
+        if pictures := keys_by_method(plan):
+            recipes["pictures"] = pictures
         judges = {named.title: named.key for named in self.judges}
         files = {
             "scenarios.yaml": write_scenarios(plan.scenarios),
-            "recipes.json": json.dumps({"seeds": plan.experiment.seeds, "methods": recipes}, indent=1),
+            "recipes.json": json.dumps(recipes, indent=1),
             "judges.json": json.dumps(judges | {"scoring": scoring_hash()}, indent=1),
         }
         paths = {self.store.root / "plan" / name: text for name, text in files.items()}
@@ -208,11 +211,17 @@ class Job:
             track_changes(self.reported)
         return self.reported
 
+    def failures(self) -> int:
+        """A gap in a run's folder of pictures is none: no rerun could fill it, so DVC could never finish."""
+        folders = {arm.label for arm in self.plan.arms if arm.method in self.plan.experiment.pictures}
+        return sum(score.status != "missing" or score.method not in folders for score in self.report().failed)
+
     def restore_tracking(self) -> None:
         """For a DVC run that will skip the other stages, since it cannot see what became of MLflow."""
         if tracking.is_untouched(self.store.root) or self.stale_inputs() or any(map(self.has_work, STAGES)):
             return
-        track_changes(RunScores(self.plan, self.store))
+        if not uncopied(self.plan, self.store):
+            track_changes(RunScores(self.plan, self.store))
 
 
 def track_changes(results: RunScores) -> None:

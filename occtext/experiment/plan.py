@@ -1,6 +1,6 @@
 """Every sample that an experiment asks for. Generation and scoring both read this, never a folder."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from occtext.evaluation.judges import Judges, parse_threshold
 from occtext.methods import METHODS, Method, method_named
 
 from .config import Experiment
+from .picture_folders import PictureFolder, Slot, folder_for_run
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,13 @@ class Arm:
     has_occluder: bool = True
     positions: list[int] = field(default_factory=lambda: [0])
     """Of those points in the sweep."""
-    contents: Mapping[tuple[str, int], str] | None = None
-    """For pictures from another system, each file's hash, by scenario id and seed."""
+    folder: PictureFolder | None = None
+    """For pictures from another system."""
+
+    @property
+    def contents(self) -> Mapping[Slot, str] | None:
+        """The hash of each file in that folder."""
+        return self.folder.hashes if self.folder else None
 
     @property
     def label(self) -> str:
@@ -48,14 +54,15 @@ class Plan:
     @classmethod
     def of(cls, experiment: Experiment) -> "Plan":
         scenarios = read_scenarios(Path(experiment.scenarios))
-        arms = [arm for method in dict.fromkeys(experiment.methods) for arm in arms_of(method, experiment)]
+        arms = [arm for method in dict.fromkeys(experiment.methods) for arm in arms_of(method, experiment, scenarios)]
         if (count := len(arms) * len(scenarios) * len(experiment.seeds)) > MAX_SAMPLES:
             raise InputError(f"{count} samples are more than the limit of {MAX_SAMPLES}")
         plan = cls(experiment, scenarios, arms)
         for scenario in scenarios:
             try:
                 for arm in arms:
-                    method_named(arm.method).check(scenario, arm.recipe)
+                    if not arm.folder:
+                        method_named(arm.method).check(scenario, arm.recipe)
             except InputError as error:
                 raise InputError(f"{experiment.scenarios}, scenario {scenario.id}: {error}") from None
         return plan
@@ -101,20 +108,42 @@ class Plan:
             note(f"the sweep of {', '.join(idle)} changes nothing in these methods")
 
 
-def arms_of(name: str, experiment: Experiment) -> list[Arm]:
+def arms_of(name: str, experiment: Experiment, scenarios: list[Scenario]) -> list[Arm]:
     """One for each point of the sweep that changes this method's pictures or scores."""
+    if name in experiment.pictures:
+        folder = folder_for_run(name, Path(experiment.pictures[name]), scenarios, experiment.seeds)
+        return arms_of_folder(name, folder, experiment)
+    return distinct(generated_arm(name, point, experiment) for point in experiment.sweep_points())
+
+
+def generated_arm(name: str, point: Tree, experiment: Experiment) -> Arm:
     method = method_named(name)
+    threshold = threshold_at(point, experiment)
+    recipe = recipe_at(point, method, experiment)
+    acting = {key: value for key, value in point.items() if acts(key, method, recipe)}
+    if acting != point:
+        recipe = recipe_at(acting, method, experiment)
+    return Arm(name, recipe, threshold, [acting], method.has_occluder)
+
+
+def arms_of_folder(name: str, folder: PictureFolder, experiment: Experiment) -> list[Arm]:
+    """The pictures are made, so of a sweep only the detector's threshold acts."""
+    has_occluder = method_named(name).has_occluder if name in METHODS.built_in else True
+
+    def arm_at(point: Tree) -> Arm:
+        acting = {key: value for key, value in point.items() if key.startswith("detector")}
+        return Arm(name, folder.recipe, threshold_at(point, experiment), [acting], has_occluder, folder=folder)
+
+    return distinct(map(arm_at, experiment.sweep_points()))
+
+
+def distinct(one_for_each_point: Iterable[Arm]) -> list[Arm]:
+    """Points with the same pictures and threshold come to one arm."""
     arms: dict[tuple[str, float], Arm] = {}
-    for position, point in enumerate(experiment.sweep_points()):
-        threshold = threshold_at(point, experiment)
-        recipe = recipe_at(point, method, experiment)
-        acting = {key: value for key, value in point.items() if acts(key, method, recipe)}
-        if acting != point:
-            recipe = recipe_at(acting, method, experiment)
-        fresh = Arm(name, recipe, threshold, points=[], has_occluder=method.has_occluder, positions=[])
-        arm = arms.setdefault((recipe.key, threshold), fresh)
-        arm.points.append(acting)
-        arm.positions.append(position)
+    for position, arm in enumerate(one_for_each_point):
+        first = arms.setdefault((arm.recipe.key, arm.threshold), replace(arm, points=[], positions=[]))
+        first.points.extend(arm.points)
+        first.positions.append(position)
     return list(arms.values())
 
 

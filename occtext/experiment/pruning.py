@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+from occtext.core.records import EXTERNAL
 from occtext.core.scenarios import read_scenarios
 
 from .plan import Plan
@@ -42,7 +43,12 @@ class Unused:
             return
         plan = json.loads((folder / "recipes.json").read_text())
         prompts = {s.id: (s.base_prompt, s.edit_prompt) for s in read_scenarios(folder / "scenarios.yaml")}
+        files = {key for keys in plan.get("pictures", {}).values() for key in keys.values()}
         for stem, record in self.records.items():
+            if is_from_folder(record):
+                if stem.rpartition("-")[2] in files:
+                    yield stem
+                continue
             scenario = record["scenario"]
             same_prompts = prompts.get(scenario["id"]) == (scenario["base_prompt"], scenario["edit_prompt"])
             if same_prompts and record["recipe"] in plan["methods"].values() and record["seed"] in plan["seeds"]:
@@ -70,6 +76,11 @@ def place_of(record: Record) -> tuple[object, ...]:
     scenario = record["scenario"]
     prompts = (scenario["base_prompt"], scenario["edit_prompt"])
     return record["method"], *record["sources"][:1], scenario["id"], prompts, record["seed"]
+
+
+def is_from_folder(record: Record) -> bool:
+    """All such pictures have one recipe, so only their keys tell them apart."""
+    return any(weights["revision"] == EXTERNAL for weights in record["recipe"]["weights"])
 
 
 def is_as_written(picture: Path, record: Record) -> bool:

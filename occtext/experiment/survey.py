@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
-from occtext.core.errors import OcctextError, SetupError
+from occtext.core.errors import InputError, OcctextError, SetupError
 from occtext.core.files import require_disk
 from occtext.core.needs import Machine, Needs
 from occtext.core.scenarios import read_scenarios
@@ -17,6 +17,7 @@ from occtext.weights.hub import cache_root
 
 from .config import Experiment
 from .downloads import Download, sizes_of
+from .external import check_apart, check_readable, files_of, uncopied
 from .pins import as_stored
 from .plan import Arm, Plan
 from .store import Record, Store
@@ -44,14 +45,19 @@ class Survey:
         self.scenarios = read_scenarios(Path(experiment.scenarios))
         self.rows: list[Row] = []
         self.arms: list[Arm] = []
+        self.pictures_found: dict[str, int] = {}
+        """For each method that is a folder."""
+        self.planned_each = len(self.scenarios) * len(experiment.seeds)
         self.absences: dict[Download, SetupError | None] = {}
         self.problems: dict[str, list[str]] = defaultdict(list)
         """Each message, with what it concerns."""
         self.machine = self.find_machine()
-        for method in dict.fromkeys(experiment.methods):
+        for method in dict.fromkeys(experiment.generated):
             self.add_method(method)
+        for method in experiment.pictures:
+            self.add_folder(method)
         self.add_judges()
-        if all(row.needs for row in self.rows):
+        if {arm.method for arm in self.arms} == set(experiment.methods):
             Plan(experiment, self.scenarios, self.arms).check_settings_act()
         self.disk_suffices = False
         with self.noting("disk"):
@@ -76,13 +82,22 @@ class Survey:
         return None
 
     def add_method(self, method: str) -> None:
-        planned = len(self.scenarios) * len(self.experiment.seeds)
-        rows = [Row(method, planned, planned)]
+        rows = [Row(method, self.planned_each, self.planned_each)]
         with self.noting(method):
             plan = as_stored(Plan.of(replace(self.experiment, methods=(method,))), self.store)
             rows = [self.row(plan, arm) for arm in plan.arms]
             self.arms += plan.arms
         self.rows += rows
+
+    def add_folder(self, method: str) -> None:
+        with self.noting(method, InputError):
+            check_apart(self.experiment, self.store.root)
+            plan = Plan.of(replace(self.experiment, methods=(method,)))
+            self.arms += plan.arms
+            self.pictures_found[method] = len(list(files_of(plan)))
+            for _, path in uncopied(plan, self.store):
+                with self.noting(method, InputError):
+                    check_readable(path)
 
     def row(self, plan: Plan, arm: Arm) -> Row:
         records = [self.store.record(sample) for sample in plan.samples(arm)]

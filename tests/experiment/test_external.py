@@ -1,9 +1,12 @@
 """Scoring other systems' pictures, without Ray."""
 
+import csv
+import json
+import shutil
 from pathlib import Path
 
 import pytest
-from helpers import finished, pictures, project, scores, written
+from helpers import REQUEST, STAND_IN, finished, pictures, plan, project, scores, written
 from PIL import Image
 
 from occtext.cli import main
@@ -80,3 +83,138 @@ def test_no_command_writes_over_what_it_did_not_write(capsys):
         assert main(arguments) == 2
         assert message in capsys.readouterr().err
     assert {path: path.read_bytes() for path in before} == before
+
+
+def run_with_folders(**chosen):
+    job = Job.of_experiment(chosen, Path("results"))
+    with job.running():
+        return written(job)
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_pictures_saved_as_the_prompts_ask_are_paired_with_generated_ones():
+    project(pictures={"rival-1": "old", "rival-1.5": "new"}, compare_to=STAND_IN, seeds="3-4")
+    assert main(["prompts"]) == 0
+    names = [row["file"] for row in csv.DictReader(Path("prompts.csv").read_text().splitlines())]
+    put(*(f"{folder}/{name}" for name in names for folder in ("old", "new")))
+
+    results = run_with_folders()
+    assert [summary.label for summary in results.summaries] == [STAND_IN, "rival-1", "rival-1.5"]
+    assert not results.failed
+    assert pictures()["rival-1.5", "s1", "4"] == Path("new/s1/4.png").read_bytes()
+    assert results.plan.references == {"rival-1": STAND_IN, "rival-1.5": STAND_IN}
+    assert [arm.method for arm in plan(**{"pictures.rival-1": None}).arms] == [STAND_IN, "rival-1.5"]
+    assert [arm.method for arm in plan(methods="rival-1").arms] == ["rival-1", "rival-1.5"]
+    assert [arm.method for arm in plan(pictures=None).arms] == [STAND_IN]
+
+
+def test_gaps_and_strays_are_named_and_only_a_bad_picture_fails_the_run(capsys):
+    project(pictures={"rival": "in"})
+    put("in/s0/0.png", "in/s0/1.jpg", "in/s1/0.png", "in/s1/7.png", "in/s9/0.png", "in/grid.png")
+    run_with_folders()
+    before = files_in("in")
+    capsys.readouterr()
+    assert main(["run"]) == 0
+    said = capsys.readouterr()
+    assert "3/4" in said.out
+    for named in ("lacks 1 of 4 pictures in in: s1/1.png", "s1/7.png: not scored", "the id 's9'", "grid.png"):
+        assert named in said.err
+    assert main(["check"]) == 0
+    assert "rival: 3 of 4 pictures" in capsys.readouterr().out
+    assert files_in("in") == before
+
+    Path("in/s1/1.png").write_text("an error page")
+    assert main(["run"]) == 1
+    capsys.readouterr()
+    assert main(["check"]) == 1
+    assert "rival: in/s1/1.png is damaged" in capsys.readouterr().out
+
+
+def test_dvcs_first_stage_shows_each_change_of_a_folder_and_leaves_the_copying_to_the_second():
+    project(pictures={"rival": "in"}, methods=["rival"])
+
+    def tracked_after_first_stage():
+        assert main(["stage", "scenarios"]) == 0
+        return Path("results/plan/recipes.json").read_text()
+
+    put("in/s0/0.png")
+    states = [tracked_after_first_stage()]
+    put("in/s0/1.png")
+    states.append(tracked_after_first_stage())
+    put("in/s0/1.png", colour="blue")
+    states.append(tracked_after_first_stage())
+    Path("in/s0/1.png").unlink()
+    assert tracked_after_first_stage() == states[0]
+    assert len(set(states)) == 3
+
+    assert not Path("results/images").exists()
+    assert main(["stage", "generate"]) == 0
+    assert len(list(Path("results/images").rglob("*.png"))) == 1
+
+
+def test_of_a_sweep_only_the_threshold_acts_on_a_folder():
+    project(pictures={"rival": "in"}, compare_to="rival")
+    put("in/s0/0.png")
+    swept = plan(sweep={"Painter.blue": [1, 2], "detector.threshold": [0.3, 0.7]})
+    assert [arm.threshold for arm in swept.arms if arm.method == "rival"] == [0.3, 0.7]
+    assert swept.references[f"{STAND_IN} (Painter.blue=2, detector.threshold=0.7)"] == "rival (detector.threshold=0.7)"
+
+
+def test_prune_takes_only_the_copy_of_a_picture_that_was_replaced():
+    project(1, pictures={"rival": "in"})
+    put("in/s0/0.png", "in/s0/1.png")
+    run_with_folders()
+    put("in/s0/1.png", colour="blue")
+    run_with_folders()
+    own = files_in("in")
+    assert main(["prune", "--delete"]) == 0
+    assert sorted(path.read_bytes() for path in Path("results/images/rival").rglob("*.png")) == sorted(own.values())
+    assert files_in("in") == own
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("pictures=in", "as pictures.NAME=FOLDER"),
+        ("pictures.rival=nowhere", "nowhere is not a folder"),
+        ("pictures.rival=.", "has no pictures such as s0/0.png"),
+        ("pictures.rival=[a, b]", "pictures.rival must be text"),
+        ("pictures.rival=late", "no picture at this run's seeds, only s0/9.png"),
+        ("pictures.rival=results/in", "is inside results"),
+        ("pictures.sdxl=in", "occtext has a method of that name"),
+        ("pictures.a/b=in", "the name 'a/b'"),
+    ],
+)
+def test_a_folder_that_cannot_serve_is_refused(setting, message, capsys):
+    project(1)
+    put("in/s0/0.png", "late/s0/9.png")
+    shutil.copytree("in", "results/in")
+    assert main(["run", "--set", setting]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_prompts_are_exact_for_a_script_and_text_for_a_spreadsheet(capsys):
+    project()
+    Path("own.json").write_text(json.dumps([REQUEST | {"id": "a", "text": "=ЧАЙ", "scene": "-5 °C, a wall"}]))
+    exact = '-5 °C, a wall with the text "=ЧАЙ", partly hidden by the umbrella in front of it'
+    options = ["prompts", "--scenarios=own.json", "--seeds=5,8"]
+    assert main([*options, "-o", "p.jsonl"]) == 0
+    lines = map(json.loads, Path("p.jsonl").read_text("utf-8").splitlines())
+    assert [(line["file"], line["prompt"]) for line in lines] == [("a/5.png", exact), ("a/8.png", exact)]
+
+    assert main(options) == 0
+    assert ".jsonl has the exact text" in capsys.readouterr().err
+    marked, *_ = csv.DictReader(Path("prompts.csv").read_text("utf-8").splitlines())
+    assert (marked["\ufeffscenario"], marked["prompt"], marked["text"]) == ("a", f"'{exact}", "'=ЧАЙ")
+
+
+def test_prompts_overwrite_nothing(capsys):
+    project()
+    Path("prompts.csv").write_text("mine")
+    assert main(["prompts"]) == 2
+    assert "exists and differs" in capsys.readouterr().err
+    assert Path("prompts.csv").read_text() == "mine"
+    assert main(["prompts", "-o", "p.xlsx"]) == 2
