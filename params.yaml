@@ -2,6 +2,7 @@ profile: mini
 
 # Any other top-level key overrides the profile, for example:
 #   seeds: 0-7
+#   pictures: {another-system: path/to/its/folder}
 #   glyph: {strength: 0.2}
 #   sweep: {mask.anchor_weight: [0.0, 0.5, 1.0]}
 # docs/settings.md lists them all.
@@ -30,6 +31,16 @@ profiles:
     detector: {name: grounding-dino}
     runtime: {device: cuda}
     published: true
+
+  # 96 scenarios for real models. The reader and the font are those that have all of its scripts.
+  suite:
+    <<: *paper
+    scenarios: data/suite.yaml
+    methods: [sdxl, flux, larender-gligen, hidream, qwen-image, dual-stream, flux-sgmi-pull, dual-stream-plus]
+    seeds: 0-1
+    reader: {name: rapidocr}
+    glyph: {font: data/suite-font.otf}
+    published: false
 
   # The choices that the paper leaves open, swept on scenarios that are never reported.
   paper-calibration:

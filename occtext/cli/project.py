@@ -14,7 +14,8 @@ IGNORED = ["/.occtext/", "/.venv/", ".lock"]
 
 def init(arguments: Namespace) -> None:
     folder = arguments.folder.resolve()
-    files = {folder / p.relative_to(TEMPLATE): p.read_bytes() for p in TEMPLATE.rglob("*.yaml")}
+    sources = [*TEMPLATE.glob("*.yaml"), *TEMPLATE.glob("data/*")]
+    files = {folder / source.relative_to(TEMPLATE): source.read_bytes() for source in sources}
     if clashes := [str(path) for path, content in files.items() if path.exists() and path.read_bytes() != content]:
         raise InputError(f"nothing was written, because these exist and differ: {', '.join(clashes)}")
     for path, content in files.items():

@@ -94,6 +94,8 @@ def read_experiment(chosen: Mapping[str, Any], params: Path | None = None) -> Ex
     if not isinstance(profiles[name], dict):
         raise InputError(f"{params}: the profile {name} must hold settings, indented below its name")
     tree = merge(profiles[name], top, chosen, {"profile": name})
+    if params.parent == TEMPLATE and (font := flatten(profiles[name]).get("glyph.font")):
+        tree = merge(tree, {"glyph.font": str(TEMPLATE / font)}, chosen)  # it is bundled too
     for key in ("scenarios", "methods", "seeds", "reader", "detector"):
         if tree.get(key) in (None, "", []):
             raise InputError(f"{key} is not set, in the profile {name} or elsewhere")

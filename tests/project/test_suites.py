@@ -1,12 +1,21 @@
 """The scenario suites that ship with a project."""
 
 import random
+import unicodedata
 from collections import Counter
 from itertools import combinations
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+from helpers import plan
+
+from occtext.cli import main
+from occtext.core.raster import fit, read_font
 from occtext.core.scenarios import read_scenarios
+from occtext.evaluation.judges import READERS, NamedJudge
+from occtext.evaluation.text import normalise
+from occtext.experiment.config import read_experiment
 from training.language import CARRIERS, COLOURS, OBJECTS, describe, random_word
 from training.scenes import OBJECT_SHARE, Briefs
 
@@ -63,3 +72,45 @@ def test_the_mini_suite_is_balanced():
     scenarios = read_scenarios(DATA / "mini-suite.yaml")
     rows = [(each.category, each.occluder, each.scene.split()[1], len(each.text)) for each in scenarios]
     assert_balanced(rows, levels=[4, 6, 8, 6], most_per_pair=2)
+
+
+def script_of(text):
+    if not any(map(str.isalpha, text)):
+        return "digits"
+    if text.isascii():
+        return "english"
+    return "accented" if unicodedata.name(text[0]).startswith("LATIN") else "cjk"
+
+
+def length_of(text):
+    count = len(normalise(text))
+    return "short" if count <= 4 else "medium" if count <= 8 else "long"
+
+
+def test_the_suite_is_spread_evenly_as_its_ids_say():
+    scenarios = read_scenarios(DATA / "suite.yaml")
+    rows = [scenario.id.split("-") for scenario in scenarios]
+    assert len(rows) == 96
+    assert_balanced(rows, levels=[8, 4, 4, 3], most_per_pair=8)
+    assert len({(carrier, shape, length) for carrier, shape, _, length in rows}) == 96
+    for scenario, (carrier, _, script, length) in zip(scenarios, rows, strict=True):
+        assert (scenario.category, script_of(scenario.text), length_of(scenario.text)) == (carrier, script, length)
+    assert not words_of("suite.yaml") & words_of("paper-tuning.yaml")
+
+
+def test_the_mini_suite_plans():
+    planned = plan(profile="mini-suite")
+    assert (len(planned.arms), len(planned.scenarios)) == (8, 48)
+
+
+@pytest.mark.parametrize("in_a_project", [True, False])
+def test_the_suites_font_draws_its_lettering_and_its_reader_has_every_letter(in_a_project, capsys):
+    if in_a_project:
+        assert main(["init"]) == 0
+    experiment = read_experiment({"profile": "suite"})
+    font = read_font(experiment.options["glyph"]["font"])
+    reader = NamedJudge.of(READERS, experiment.reader)
+    for scenario in read_scenarios(Path(experiment.scenarios)):
+        assert fit(scenario.text, scenario.region, (1024, 1024), font) > 48, scenario.id
+        reader.check([scenario.text])
+    assert "cannot read" not in capsys.readouterr().err
