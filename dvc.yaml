@@ -39,8 +39,14 @@ stages:
       - results/tables.md: {persist: true}
       - results/tables.csv: {persist: true}
       - results/tables.tex: {persist: true}
+      - results/latex: {persist: true}
+      - results/plots.json: {persist: true}
     metrics:
       - results/metrics.json: {cache: false, persist: true}
 
 plots:
-  - results/scores.csv: {template: scatter, x: occ_align, y: text_sim, title: Readability against alignment}
+  - results/plots.json:
+      template: occtext  # in .dvc/plots
+      title: Methods, with 95% intervals over prompts
+      x: mean
+      y: method

@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from occtext.core.errors import OcctextError
     from occtext.core.records import Runtime
+    from occtext.experiment.reporting.dataframe import read_scores
     from occtext.render.picture import Picture
     from occtext.render.renderer import Renderer
 
-__all__ = ["OcctextError", "Picture", "Renderer", "Runtime"]
+__all__ = ["OcctextError", "Picture", "Renderer", "Runtime", "read_scores"]
 _HOMES = {
     "OcctextError": "core.errors",
     "Picture": "render.picture",
     "Renderer": "render.renderer",
     "Runtime": "core.records",
+    "read_scores": "experiment.reporting.dataframe",
 }
 
 

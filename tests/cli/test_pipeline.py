@@ -108,6 +108,10 @@ def test_the_report_works_in_a_browser_after_a_move(ablation):
         page.locator("#pictures").scroll_into_view_if_needed()
         page.wait_for_function("[...document.images].every(image => image.naturalWidth > 0)")
         assert page.locator("svg circle").count() == 2
+        page.locator("#pictures .maps").first.click()
+        assert page.locator("#viewer figcaption").all_inner_texts() == ["text map", "band", "object map", "mask"]
+        page.keyboard.press("Escape")
+        page.wait_for_function("!location.hash")
         page.select_option("[name=failure]", "*")
         assert page.locator("#pictures figure").count() == sum(bool(row["failure"]) for row in scores(moved))
 
@@ -121,7 +125,7 @@ def test_scoring_another_systems_pictures(shared_prefect):
     assert [row["status"] for row in scores("scores")] == ["ok", "ok", "ok", "missing"]
     with browser_page() as page:
         page.goto(Path("scores/report.html").resolve().as_uri())
-        assert "<b>COFFEE</b>" in page.locator("figcaption").first.inner_text()
+        assert "<b>COFFEE</b>" in page.locator("#pictures figcaption").first.inner_text()
 
 
 def test_dvc_carries_results_to_a_clone_and_back_in_time(shared_prefect, tmp_path_factory):
@@ -137,7 +141,14 @@ def test_dvc_carries_results_to_a_clone_and_back_in_time(shared_prefect, tmp_pat
     assert pictures() != first
     change = json.loads(command("dvc", "metrics", "diff", "--json"))["results/metrics.json"]
     assert change[f"{STAND_IN}.detect_rate"]["diff"] == -0.5
-    assert "index.html" in command("dvc", "plots", "show")
+    command("dvc", "plots", "diff", "HEAD", "--out", "../dvc_plots", cwd="data")
+    spec = json.loads(re.search("var spec = (.*);", Path("dvc_plots/index.html").read_text())[1])
+    rates = [row for row in spec["data"]["values"] if row["metric"] == "Detection rate"]
+    assert {(row["rev"], row["method"], row["mean"]) for row in rates} == {
+        ("HEAD", STAND_IN, 1),
+        ("workspace", STAND_IN, 0.5),
+    }
+    assert "facet" in spec
     shutil.rmtree("dvc_plots")
     commit("Second")
     command("dvc", "push", "--all-commits")

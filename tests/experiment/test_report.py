@@ -14,8 +14,8 @@ from helpers import STAND_IN, command, plan, project, work_through
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from summaries import summary
 
-from occtext.evaluation.scores import Score
 from occtext.experiment.job import Job
 from occtext.experiment.reporting.formats import Table
 from occtext.experiment.reporting.report import printed, write_report
@@ -30,16 +30,6 @@ def finished(**chosen):
     work_through(job)
     write_report(results := RunScores(job.plan, job.store))
     return results
-
-
-def summary(successes, text_sim=0.9, label="m"):
-    """A prompt for each number, with that many successes in ten seeds."""
-    scores = [
-        Score(method=label, scenario=f"s{prompt}", seed=seed, status="ok", success=seed < count, text_sim=text_sim)
-        for prompt, count in enumerate(successes)
-        for seed in range(10)
-    ]
-    return Summary(label, scores)
 
 
 def failed():
@@ -157,7 +147,7 @@ def test_importing_the_report_does_not_import_pandas():
 
 def all_of(text):
     """A table whose title, header, cell and note are this."""
-    return Table(text, pd.DataFrame({text: [text]}), text)
+    return Table("name", text, pd.DataFrame({text: [text]}), text)
 
 
 MARKUP = ["_a_", "__", "~~a~~", "&amp;", "*a*", "[a](b)", "<b>", "`a`", "- ", "1. ", *"\\|#!>+_a \n"]
@@ -173,29 +163,3 @@ def test_any_text_stays_text_in_markdown(text):
 
 def test_names_stay_plain_in_markdown():
     assert "| text_sim " in all_of("text_sim").markdown()
-
-
-@pytest.mark.parametrize(
-    ("text", "latex"),
-    [
-        ("[ours]", "{[}ours]"),
-        ("*new", "{*}new"),
-        ("a_b & 5% #1 $", r"a\_b \& 5\% \#1 \$"),
-        ("a|b", r"a\textbar{}b"),
-        ("--set", "-{}-set"),
-        ("!`a'", r"!\textasciigrave{}a\textquotesingle{}"),
-        ("two\n\nlines", "two lines"),
-    ],
-)
-def test_text_stays_text_in_latex(text, latex):
-    comment, *body = all_of(text).latex().splitlines()
-    assert comment.startswith("% ")
-    assert [line.removesuffix(r"\\").strip() for line in body] == [
-        r"\begin{tabular}{l}",
-        r"\toprule",
-        latex,
-        r"\midrule",
-        latex,
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]

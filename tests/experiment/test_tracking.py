@@ -4,15 +4,15 @@ import json
 import math
 import os
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 import pytest
-from helpers import STAND_IN, finished, project
+from helpers import STAND_IN, finished, plan, project
+from PIL import Image
 
 from occtext.cli import main
+from occtext.core.keys import digest
 from occtext.experiment.reporting import tracking
 
 pytestmark = pytest.mark.slow
@@ -42,7 +42,7 @@ def active_runs():
 
 def assert_agrees_with_metrics_json(runs):
     for label, metrics in json.loads(Path("results/metrics.json").read_text()).items():
-        (run,) = (run for run in runs if run.info.run_name == label)
+        (run,) = (run for run in runs if run.data.tags["label"] == label)
         logged = {name: value for name, value in run.data.metrics.items() if not math.isnan(value)}
         assert logged == {name: round(value, 4) for name, value in metrics.items() if isinstance(value, int | float)}
 
@@ -55,6 +55,8 @@ def table_of(run):
 def test_another_reference_updates_the_same_runs_and_keeps_their_notes():
     runs = tracked(**BLUES, compare_to=FIRST)
     assert_agrees_with_metrics_json(runs)
+    assert sorted(run.info.run_name for run in runs) == [f"{blue} · {STAND_IN} (Painter.blue)" for blue in (0, 9)]
+    assert sorted(run.data.params["Painter.blue"] for run in runs) == ["0", "9"]
     for run in runs:
         tracking.connect().set_tag(run.info.run_id, NOTE, "mine")
     again = tracked(**BLUES, compare_to=SECOND)
@@ -80,7 +82,9 @@ def test_a_resumed_run_is_completed_in_place():
     (failed,) = active_runs()
     (run,) = tracked()
     assert (failed.info.status, run.info.status, run.info.run_id) == ("FAILED", "FINISHED", failed.info.run_id)
-    assert (run.data.metrics["n"], len(table_of(run)[1])) == (4, 4)
+    folder, rows = table_of(run)
+    assert (run.data.metrics["n"], len(rows)) == (4, 4)
+    assert Image.open(folder / rows[0][1]["compressed_filepath"]).height <= 174  # the rest would be cut off
 
 
 def test_runs_name_their_seeds_and_scenarios():
@@ -101,13 +105,18 @@ def test_two_projects_on_one_server_keep_their_own_runs(monkeypatch):
     assert runs[first.info.run_id].to_dictionary() == first.to_dictionary()
 
 
-def test_a_run_of_format_1_is_taken_over():
-    (run,) = tracked()
-    with closing(sqlite3.connect(tracking.DATABASE)) as database, database:
-        database.execute("DELETE FROM tags WHERE key = 'occtext.owner'")
-    tracking.LAST.write_text("key 1")
-    assert main(["run"]) == 0
-    assert [found.info.run_id for found in active_runs()] == [run.info.run_id]
+def test_runs_with_an_earlier_meaning_of_success_stay_whole_and_apart(monkeypatch):
+    reader, detector, *_ = plan().judges
+    earlier_name = f"occtext t ({reader.name} + {detector.name}, {digest(reader.key, detector.key)[:6]})"
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(tracking, "experiment_name", lambda plan: earlier_name)
+        (earlier,) = tracked()
+    runs = {run.info.experiment_id: run for run in tracked()}
+    assert runs.pop(earlier.info.experiment_id).to_dictionary() == earlier.to_dictionary()
+    assert list(runs) == [tracking.last_experiment()]
+
+    monkeypatch.setattr(tracking, "SUCCESS_VERSION", tracking.SUCCESS_VERSION + 1)
+    assert len({run.info.experiment_id for run in tracked()}) == 3
 
 
 def test_the_pictures_move_with_the_project(monkeypatch):

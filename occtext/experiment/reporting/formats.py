@@ -1,12 +1,13 @@
-"""How a table is written: for the terminal, or as Markdown, LaTeX or CSV. In each, users' text stays text."""
+"""How a table is written: for the terminal, or as Markdown or CSV. In each, users' text stays text."""
 
 from __future__ import annotations
 
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from tabulate import tabulate
@@ -14,31 +15,27 @@ from tabulate import tabulate
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-FORMULA_SIGNS = ("=", "+", "-", "@")
+FORMULA = re.compile(r"'*\s*[-=+@]")
+"""With the text that looks like a marked formula, so that the mark can always be taken off again."""
+TEXT_MARK = re.compile(f"^'(?={FORMULA.pattern})")
 # An underscore inside a word, as in text_sim, is no markup.
 MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])")
-LATEX_LIGATURE = re.compile(r"([-,])(?=\1)")
-LATEX_SPELLINGS = str.maketrans(
-    {
-        # What tabulate leaves unescaped. After the end of a row, LaTeX takes [ and * for arguments.
-        "[": "{[}",
-        "*": "{*}",
-        "|": r"\textbar{}",
-        '"': r"\texttt{\char34}",
-        "'": r"\textquotesingle{}",
-        "`": r"\textasciigrave{}",
-        "±": r"$\pm$",
-        "–": "--",
-    }
-)
+
+Cell = tuple[int, str]
+"""A row's number and a column."""
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    name: str
+    """Of its file."""
     title: str
     cells: DataFrame
     """Text, as it is shown."""
     note: str = ""
+    numeric: Collection[str] = ()
+    best: Collection[Cell] = ()
+    starred: Collection[Cell] = ()
 
     @property
     def header(self) -> list[str]:
@@ -56,11 +53,6 @@ class Table:
     def markdown(self) -> str:
         body = self.text("github", as_markdown)
         return f"## {as_markdown(self.title)}\n\n{body}\n\n{as_markdown_paragraph(self.note)}".strip()
-
-    def latex(self) -> str:
-        body = self.text("latex_booktabs", one_line)
-        body = LATEX_LIGATURE.sub(r"\1{}", body).translate(LATEX_SPELLINGS)
-        return f"% {one_line(self.title)}. {one_line(self.note)}\n{body}"
 
     def csv(self) -> str:
         return csv_text([[self.title], self.header, *self.rows])
@@ -83,7 +75,15 @@ def csv_text(rows: Iterable[Iterable[Any]]) -> str:
     """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
     out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(FORMULA_SIGNS) else cell for cell in row]
-        for row in rows
+        [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row] for row in rows
     )
     return out.getvalue()
+
+
+def seed_ranges(seeds: Sequence[int]) -> str:
+    """As `--seeds` takes them."""
+    ranges = []
+    for _, group in groupby(enumerate(seeds), key=lambda item: item[1] - item[0]):
+        first, *rest = (seed for _, seed in group)
+        ranges.append(f"{first}-{rest[-1]}" if rest else str(first))
+    return ",".join(ranges)

@@ -9,9 +9,10 @@ import time
 import uuid
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 from typing import Any
+
+from PIL import Image, ImageOps
 
 from occtext.core.environment import STATE
 from occtext.core.files import write_atomically
@@ -21,13 +22,16 @@ from occtext.core.readers.yaml_reader import read_yaml
 from occtext.core.records import Scenario
 from occtext.core.schema import spelling
 from occtext.core.trees import flatten
+from occtext.evaluation.scores import SUCCESS_VERSION
 from occtext.experiment.plan import Arm
 
+from .formats import seed_ranges
 from .results import RunScores
 from .summary import Summary
 
 PICTURES_LOGGED = 64
-THUMBNAIL = (384, 384)
+THUMBNAIL = (512, 348)
+"""MLflow scales a compared picture to 256 pixels, and cuts it to a height of 174. One of this shape loses nothing."""
 PARAM_LIMIT = 6000
 SCENARIOS_NAMED = 12
 PROJECT_ID = STATE / "project-id"
@@ -90,6 +94,7 @@ class MlflowRun:
             **self.identity,
             **{name: origin[name] for name in CHANGING},
             **dvc_hashes(),
+            "label": self.arm.label,
             "compare_to": self.reference.label if self.reference else "",
             "occtext.content": digest(repr(self.summary.scores)),
         }
@@ -106,13 +111,9 @@ class MlflowRun:
     def find(self, client: Any, experiment: str) -> Any:
         from mlflow.entities import ViewType
 
-        def is_ours(run: Any) -> bool:
-            if owner := run.data.tags.get("occtext.owner"):
-                return owner == self.identity["occtext.owner"]
-            return run.data.metrics.get("seconds") == self.metrics.get("seconds")  # format 1 named no owner
-
-        runs = client.search_runs([experiment], f"tags.`occtext.key` = '{self.identity['occtext.key']}'", ViewType.ALL)
-        return min(filter(is_ours, runs), key=lambda run: run.info.lifecycle_stage == "deleted", default=None)
+        wanted = " and ".join(f"tags.`{name}` = '{value}'" for name, value in self.identity.items())
+        runs = client.search_runs([experiment], wanted, ViewType.ALL)
+        return min(runs, key=lambda run: run.info.lifecycle_stage == "deleted", default=None)
 
     def create(self, client: Any, experiment: str) -> Any:
         from mlflow.entities import Param
@@ -125,10 +126,12 @@ class MlflowRun:
             "scenarios": scenario_names(scenarios),
             "seeds": seed_ranges(seeds),
             "detector.threshold": self.arm.threshold,
+            "success_version": SUCCESS_VERSION,
+            **self.arm.points[0],  # by the names that the sweep uses, as sdxl.steps
             **flatten(recipe["settings"] or {}),
             **{name: value for name, value in self.summary.provenance().items() if name not in CHANGING},
         }
-        run = client.create_run(experiment, tags=self.identity, run_name=self.arm.label)
+        run = client.create_run(experiment, tags=self.identity, run_name=run_name(self.arm))
         client.log_batch(run.info.run_id, params=[Param(name, str(params[name])[:PARAM_LIMIT]) for name in params])
         settings = {"recipe": recipe, "seeds": seeds, "scenarios": list(map(vars, scenarios))}
         client.log_dict(run.info.run_id, settings, "settings.json")
@@ -139,25 +142,26 @@ class MlflowRun:
         chosen = sorted(self.summary.scored, key=lambda score: score.seed)[:PICTURES_LOGGED]
         if not chosen:
             return
-        pictures = [read_picture(self.root / str(score.image)) for score in chosen]
-        for picture in pictures:
-            picture.thumbnail(THUMBNAIL)
+        columns = ("read", "success", "text_sim", "occ_align")
         table = {
             "sample": [f"{score.scenario}, seed {score.seed}" for score in chosen],
-            "image": pictures,
-            **{name: [getattr(score, name) for score in chosen] for name in ("read", "text_sim", "occ_align")},
+            "image": [thumbnail(self.root / str(score.image)) for score in chosen],
+            **{name: [getattr(score, name) for score in chosen] for name in columns},
         }
         client.log_dict(run_id, {"columns": list(table), "data": []}, "samples.json")  # `log_table` only appends
         client.log_table(run_id, table, "samples.json")
 
 
-def seed_ranges(seeds: Sequence[int]) -> str:
-    """As `--seeds` takes them."""
-    ranges = []
-    for _, group in groupby(enumerate(seeds), key=lambda item: item[1] - item[0]):
-        first, *rest = (seed for _, seed in group)
-        ranges.append(f"{first}-{rest[-1]}" if rest else str(first))
-    return ",".join(ranges)
+def run_name(arm: Arm) -> str:
+    """MLflow's lists show some twenty characters, so the values that tell a sweep's points apart come first."""
+    if not (point := arm.points[0]):
+        return arm.method
+    return f"{', '.join(map(str, point.values()))} · {arm.method} ({', '.join(point)})"
+
+
+def thumbnail(path: Path) -> Image.Image:
+    """With transparent margins."""
+    return ImageOps.pad(read_picture(path).convert("RGBA"), THUMBNAIL)
 
 
 def scenario_names(scenarios: Sequence[Scenario]) -> str:

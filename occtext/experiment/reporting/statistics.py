@@ -9,6 +9,8 @@ from statistics import fmean, stdev
 SHARE = (0.0, 1.0)
 DIFFERENCE = (-1.0, 1.0)
 """The range of a metric, and that of a difference in one."""
+DIGITS = 9
+"""Means that agree this far differ only by rounding."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,16 @@ class Estimate:
     """Of the prompts' means."""
     margin: float | None
     """Half the width of its 95% t interval. One prompt gives none, nor does an interval that excludes nothing."""
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.margin is not None and abs(round(self.mean, DIGITS)) > self.margin
+
+    def interval(self, bounds: tuple[float, float] = SHARE) -> tuple[float, float]:
+        """Cut to the metric's range. Without a margin, only the mean."""
+        lowest, highest = bounds
+        margin = self.margin or 0
+        return max(self.mean - margin, lowest), min(self.mean + margin, highest)
 
     def __format__(self, style: str) -> str:
         return f"{self.mean:{style}}" + ("" if self.margin is None else f" ± {self.margin:.3f}")

@@ -30,7 +30,8 @@ METRICS = HEADLINE | FURTHER
 """Metric name -> the column that it is the mean of."""
 
 NUMBERS = [*METRICS.values(), "whole_frame", "seconds", "peak_vram_gb", "peak_allocated_gb"]
-PROVENANCE = ("weights", "precision", "reader", "detector", "device", "offload")
+JUDGES = ("reader", "detector")
+PROVENANCE = ("weights", "precision", *JUDGES, "device", "offload")
 
 
 @dataclass(frozen=True)

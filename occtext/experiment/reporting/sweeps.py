@@ -8,11 +8,10 @@ from typing import Any
 
 from occtext.experiment.plan import Arm
 
+from .statistics import DIGITS
 from .summary import Summary
 
 CRITERIA = ("success", "text_sim")
-DIGITS = 9
-"""Means that agree this far differ only by rounding."""
 
 
 def best_settings(arms: Sequence[Arm], summaries: Sequence[Summary], scenarios: str) -> list[str]:
@@ -68,5 +67,5 @@ def beats(leader: Summary, rival: Summary) -> bool:
     for metric in CRITERIA:
         lead = gains[metric]
         if lead and round(lead.mean, DIGITS):
-            return lead.margin is not None and lead.mean > lead.margin
+            return lead.excludes_zero and lead.mean > 0
     return False

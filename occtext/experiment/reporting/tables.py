@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .formats import Table
-from .summary import FURTHER, HEADLINE, Summary, estimates_of
+from .formats import Cell, Table
+from .headings import PUBLISHED_SUFFIX
+from .summary import FURTHER, HEADLINE, JUDGES, Summary, estimates_of
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
+
+NAMES = (
+    *("results", "paired", "memory", "comparison", "ablation", "sources"),
+    *("further", "categories", "thresholds", "failures"),
+)
+"""Of every table that a run may have."""
+TEXT_COLUMNS = ("method", "reference", "category", "device", "offloaded", "failures")
+HIGHER_IS_BETTER = (*HEADLINE, "exact_match", "text_sim_whole", "occ_align_found")
+LOWER_IS_BETTER = ("peak reserved GB", "peak allocated GB", "seconds")
+INTERVALS = "± is the 95% t interval over prompt means."
+NOT_KNOWN = "–"
 
 PAPER_METRICS = ("text_sim", "occ_align", "detect_rate")
 THRESHOLDS = (0.1, 0.25, 0.35, 0.5, 0.7, 0.9)
@@ -32,8 +46,8 @@ PUBLISHED: dict[str, dict[str, float]] = {
 
 def overview(summaries: Sequence[Summary]) -> Table:
     metrics = [*PAPER_METRICS, "false_positive_rate", "success"]
-    note = "± is the 95% t interval over prompt means. success and false_positive_rate are ours, not the paper's."
-    return Table("Results", means(summaries, metrics), note)
+    note = f"{INTERVALS} Success and false positives are our metrics, not the paper's."
+    return table("results", "Results", means(summaries, metrics), note)
 
 
 def paper_tables(summaries: Sequence[Summary], published: bool) -> list[Table]:
@@ -41,37 +55,79 @@ def paper_tables(summaries: Sequence[Summary], published: bool) -> list[Table]:
     compared = [summary for summary in summaries if method_of(summary.label) not in CONTROLS]
     ablated = [summary for method in ABLATION for summary in summaries if method_of(summary.label) == method]
     memory = frame(map(costs_row, compared))
-    comparison = means(compared, PAPER_METRICS)
-    ablation = means(ablated, PAPER_METRICS)
+    comparison = means(compared, HEADLINE)
+    ablation = means(ablated, HEADLINE)
     if published:
         memory = with_published(memory, ["GB"], "g")
         comparison = with_published(comparison, PAPER_METRICS, ".4f")
         ablation = with_published(ablation, PAPER_METRICS, ".4f")
-    stacking = "flux-stacking is our reading of a variant that the paper does not define, and is not comparable."
+    ablation_note = INTERVALS
+    if any(method_of(summary.label) == "flux-stacking" for summary in ablated):
+        ablation_note += (
+            " flux-stacking is our reading of a variant that the paper does not define, and is not comparable."
+        )
     return with_rows(
-        Table("Table I: memory and time", memory),
-        Table("Table II: comparison", comparison),
-        Table("Table III: ablation", ablation, stacking),
+        table("memory", "Table I: memory and time", memory),
+        table("comparison", "Table II: comparison", comparison, INTERVALS),
+        table("ablation", "Table III: ablation", ablation, ablation_note),
     )
 
 
 def further_tables(summaries: Sequence[Summary], references: Mapping[str, Summary]) -> list[Table]:
     """`references` has, by label, the summary that each is paired with."""
-    paired = [paired_row(summary, references[summary.label]) for summary in summaries if summary.label in references]
     false_positives = "For a method that is not asked for the occluder, this is the false-positive rate."
     return with_rows(
-        Table("Paired differences", frame(paired)),
-        Table("Further metrics (ours)", means(summaries, FURTHER)),
-        Table("By category", by_category(summaries)),
-        Table("Detections by threshold", frame(map(thresholds_row, summaries)), false_positives),
-        Table("Depth and failures (ours)", frame(map(depth_row, summaries))),
+        paired([(summary, references[summary.label]) for summary in summaries if summary.label in references]),
+        table("further", "Further metrics (ours)", means(summaries, FURTHER), INTERVALS),
+        table("categories", "By category", by_category(summaries), INTERVALS, within="category"),
+        table("thresholds", "Detections by threshold", frame(map(thresholds_row, summaries)), false_positives),
+        table("failures", "Depth and failures (ours)", frame(map(depth_row, summaries))),
     )
 
 
 def sources(summaries: Sequence[Summary]) -> Table:
     origins = frame(summary.provenance() | {"methods": method_of(summary.label)} for summary in summaries)
-    alike = origins.groupby(["weights", "precision", "reader", "detector"], sort=False)
-    return Table("Weights and judges", alike["methods"].unique().map(", ".join).reset_index())
+    alike = origins.groupby(["weights", "precision", *JUDGES], sort=False)
+    return Table("sources", "Weights and judges", alike["methods"].unique().map(", ".join).reset_index())
+
+
+def paired(pairs: Sequence[tuple[Summary, Summary]]) -> Table:
+    """Of each summary with its reference."""
+    rows = []
+    starred = set()
+    for row, (summary, reference) in enumerate(pairs):
+        gains = summary.gains(reference)
+        shown = {metric: show(gain, "+.3f") for metric, gain in gains.items()}
+        count = f"{summary.pairs(reference)}/{len(summary.scores)}"
+        rows.append({"method": summary.label, "reference": reference.label, **shown, "pairs": count})
+        starred |= {(row, metric) for metric, gain in gains.items() if gain and gain.excludes_zero}
+
+    cells = frame(rows)
+    note = f"Each method less its reference, on the same prompts and seeds. {INTERVALS}"
+    plain = table("paired", "Paired differences", cells, note, within="reference")
+    # Where every difference is a loss, the reference is the best.
+    best = {(row, metric) for row, metric in plain.best if figures(cells[metric])[row] > 0}
+    return replace(plain, best=best, starred=starred)
+
+
+def table(name: str, title: str, cells: DataFrame, note: str = "", within: str | None = None) -> Table:
+    """Only rows that agree in the column `within` compete for the best."""
+    numeric = [column for column in cells if column not in TEXT_COLUMNS]
+    groups = [rows for _, rows in cells.groupby(within)] if within in cells else [cells]
+    return Table(name, title, cells, note, numeric, best={cell for rows in groups for cell in best_cells(rows)})
+
+
+def best_cells(cells: DataFrame) -> Iterator[Cell]:
+    """By the figures as shown, so that those which look equal are marked alike. If all do, none is the best."""
+    for column in cells.columns.intersection([*HIGHER_IS_BETTER, *LOWER_IS_BETTER]):
+        values = figures(cells[column])
+        if values.nunique() > 1:
+            best = values.max() if column in HIGHER_IS_BETTER else values.min()
+            yield from ((row, column) for row in values.index[values == best])
+
+
+def figures(shown: Series) -> Series:
+    return shown.map(lambda text: math.nan if text == NOT_KNOWN else float(text.partition(" ")[0]))
 
 
 def means(summaries: Sequence[Summary], metrics: Collection[str]) -> DataFrame:
@@ -82,8 +138,8 @@ def means(summaries: Sequence[Summary], metrics: Collection[str]) -> DataFrame:
 
 
 def with_published(cells: DataFrame, columns: Collection[str], style: str) -> DataFrame:
-    figures = [PUBLISHED.get(method_of(label), {}) for label in cells.get("method", [])]
-    shown = frame({f"{name} (published)": show(row.get(name), style) for name in columns} for row in figures)
+    rows = [PUBLISHED.get(method_of(label), {}) for label in cells.get("method", [])]
+    shown = frame({name + PUBLISHED_SUFFIX: show(row.get(name), style) for name in columns} for row in rows)
     return cells.join(shown)
 
 
@@ -121,12 +177,6 @@ def costs_row(summary: Summary) -> dict[str, str]:
     }
 
 
-def paired_row(summary: Summary, reference: Summary) -> dict[str, str]:
-    gains = {metric: show(gain, "+.3f") for metric, gain in summary.gains(reference).items()}
-    pairs = f"{summary.pairs(reference)}/{len(summary.scores)}"
-    return {"method": summary.label, "reference": reference.label, **gains, "pairs": pairs}
-
-
 def thresholds_row(summary: Summary) -> dict[str, str]:
     rates = {str(threshold): show(summary.rate_at(threshold)) for threshold in THRESHOLDS}
     return {"method": summary.label, **rates, "n": summary.count}
@@ -151,7 +201,7 @@ def frame(rows: Iterable[Mapping[str, str]]) -> DataFrame:
 
 
 def with_rows(*tables: Table) -> list[Table]:
-    return [table for table in tables if not table.cells.empty]
+    return [each for each in tables if not each.cells.empty]
 
 
 def method_of(label: str) -> str:
@@ -159,4 +209,4 @@ def method_of(label: str) -> str:
 
 
 def show(value: Any, style: str = ".3f") -> str:
-    return "–" if value is None else format(value, style)
+    return NOT_KNOWN if value is None else format(value, style)

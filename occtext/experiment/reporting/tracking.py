@@ -13,16 +13,18 @@ from occtext.core.environment import STATE, importing, keep_private
 from occtext.core.errors import SetupError
 from occtext.core.files import write_atomically
 from occtext.core.keys import digest
+from occtext.evaluation.scores import SUCCESS_VERSION
 from occtext.experiment.plan import Plan
 
-from .mlflow_runs import MlflowRun, dvc_hashes
+from .mlflow_runs import MlflowRun, dvc_hashes, run_name
 from .results import RunScores
 
 DATABASE = STATE / "mlflow.db"
 ARTIFACTS = STATE / "artifacts"
 LAST = STATE / "last-tracked"
 VIEW = "comparison"
-SHOWN_METRICS = ("text_sim", "occ_align", "detect_rate", "success", "n", "seconds", "peak_vram_gb")
+SHOWN_METRICS = ("success", "text_sim", "occ_align", "detect_rate", "n", "seconds", "peak_vram_gb")
+NAME_COLUMN = "attributes.`Run Name`"
 
 
 def own_server() -> str | None:
@@ -72,7 +74,7 @@ def is_tracked(results: RunScores) -> bool:
 
 
 def logged_key(results: RunScores) -> str:
-    return digest(results.key, dvc_hashes())
+    return digest(results.key, dvc_hashes(), experiment_name(results.plan))
 
 
 def last_experiment() -> str | None:
@@ -96,12 +98,15 @@ def track(results: RunScores) -> None:
         ) from error
 
 
+def experiment_name(plan: Plan) -> str:
+    """It holds the judges and the meaning of `success`, so that one MLflow table never compares the scores of two."""
+    names = " + ".join(judge.name for judge in plan.judges)
+    keys = digest(*(judge.key for judge in plan.judges))[:6]
+    return f"occtext {plan.experiment.profile} (success v{SUCCESS_VERSION}, {names}, {keys})"
+
+
 def open_experiment(client: Any, plan: Plan) -> str:
-    """The judges are in its name, so that one MLflow table never compares the scores of two."""
-    reader = plan.judges.reader
-    detector = plan.judges.detector
-    judges = f"{reader.name} + {detector.name}, {digest(reader.key, detector.key)[:6]}"
-    name = f"occtext {plan.experiment.profile} ({judges})"
+    name = experiment_name(plan)
     if not (found := client.get_experiment_by_name(name)):
         artifacts = None if own_server() else ARTIFACTS.resolve().as_uri()
         return client.create_experiment(name, artifacts, {"mlflow.experimentKind": "custom_model_development"})
@@ -113,6 +118,11 @@ def open_experiment(client: Any, plan: Plan) -> str:
 def comparison_view(plan: Plan) -> str:
     """The columns that `occtext ui` opens on. MLflow's own default shows no metric."""
     swept = {key: None for arm in plan.arms for point in arm.points for key in point}
-    settings = ("weights", "precision", "seeds", *swept, "scenarios")
-    columns = [f"metrics.`{name}`" for name in SHOWN_METRICS] + [f"params.`{name}`" for name in settings]
-    return json.dumps({"selectedColumns": columns})
+    columns = [
+        *(f"metrics.`{name}`" for name in SHOWN_METRICS),
+        *(f"params.`{name}`" for name in (*swept, "weights", "precision", "seeds", "scenarios")),
+    ]
+    longest = max(len(run_name(arm)) for arm in plan.arms)
+    pixels = min(max(60 + 7 * longest, 200), 520)
+    order = [NAME_COLUMN, *columns]
+    return json.dumps({"selectedColumns": columns, "columnOrder": order, "columnWidths": {NAME_COLUMN: pixels}})
