@@ -17,6 +17,7 @@ deployments:
     entrypoint: occtext_flows.deployments.experiment
   - <<: *shared
     name: ablation
+    description: The experiment with the paper's method, each of its ablations and plain FLUX.
     entrypoint: occtext_flows.deployments.experiment
     parameters:
       methods: [flux, flux-text, flux-sgmi, flux-stacking, dual-stream]

@@ -1,13 +1,11 @@
 """The four stages, each a flow."""
 
 import socket
-import time
 from collections.abc import Sequence
 from functools import partial
-from threading import Lock
 
 from prefect import flow, tags, task
-from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
+from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.context import TagsContext
 from prefect.events.worker import EventsWorker
@@ -15,16 +13,15 @@ from prefect.futures import as_completed
 from prefect.logging.handlers import APILogWorker
 from prefect.states import Cancelled, State
 from prefect.task_runners import ThreadPoolTaskRunner
-from tqdm import tqdm
 
 from occtext.core.errors import SetupError
 from occtext.core.keys import digest
 from occtext.experiment.job import Job, Work
 from occtext.experiment.reporting.tables import overview, sources
 
+from .progress import stage_progress
 from .recovery import close_abandoned, tag_current_run
 
-PROGRESS_SECONDS = 5
 DRAIN_SECONDS = 30
 
 
@@ -48,12 +45,12 @@ def scenarios(handle: Handle) -> None:
 
 @stage(name="occtext-generate")
 def generate(handle: Handle) -> None:
-    fan_out(handle.job, handle.job.generation(), "generate")
+    fan_out(handle.job, handle.job.generation(), "generate", "sample")
 
 
 @stage(name="occtext-evaluate")
 def evaluate(handle: Handle) -> None:
-    fan_out(handle.job, handle.job.evaluation(), "evaluate")
+    fan_out(handle.job, handle.job.evaluation(), "evaluate", "finding")
 
 
 @stage(name="occtext-report")
@@ -79,19 +76,11 @@ def run_stages(job: Job, names: Sequence[str]) -> None:
             sender.drain_all(timeout=DRAIN_SECONDS)
 
 
-def fan_out(job: Job, work: list[Work], title: str) -> None:
+def fan_out(job: Job, work: list[Work], title: str, unit: str) -> None:
     """A task for each piece of work, as many at once as there are actors."""
     if not work:
         return
-    artifact = create_progress_artifact(0.0, description=title)
-    shown = time.monotonic()
-    lock = Lock()
-    total = sum(piece.size for piece in work)
-    bar = tqdm(desc=title, total=total, unit="image", mininterval=1, smoothing=0.05)
-
-    def advance() -> None:
-        with lock:
-            bar.update()
+    progress = stage_progress(title, sum(piece.size for piece in work), unit)
 
     @task(name=title, task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False)
     def shard(index: int, name: str) -> State | None:
@@ -104,15 +93,11 @@ def fan_out(job: Job, work: list[Work], title: str) -> None:
         return None
 
     # A tagged task first queues at the server for a concurrency slot, which kept every actor waiting for seconds.
-    with bar, TagsContext(), ThreadPoolTaskRunner(max_workers=job.pool.size) as runner:
+    with progress as advance, TagsContext(), ThreadPoolTaskRunner(max_workers=job.pool.size) as runner:
         try:
             futures = [runner.submit(shard, {"index": index, "name": piece.name}) for index, piece in enumerate(work)]
             for future in as_completed(futures):
                 future.result()
-                if time.monotonic() - shown > PROGRESS_SECONDS:
-                    update_progress_artifact(artifact, 100 * bar.n / total)
-                    shown = time.monotonic()
         except BaseException:
             job.pool.close()  # frees the actors, and with them the threads that the runner waits for
             raise
-    update_progress_artifact(artifact, 100.0)

@@ -16,6 +16,7 @@ import psutil
 import pytest
 from browser import browser_page
 from helpers import STAND_IN, command, occtext, pictures, project, run_in_process, wait_until
+from PIL import Image
 from processes import alive, background, begun, faulty, free_port, listening
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -129,15 +130,35 @@ def printed_exports(serve):
 START = ["prefect", "deployment", "run", "occtext/experiment"]
 
 
-def start_hanging_run(shell):
-    """Its id, and its actor."""
-    earlier = len(begun())
-    run = re.search(r"UUID: (\S+)", command(*START, "-p", "seeds=7", **shell))[1]
+def hanging_actor(earlier=0):
     actors = wait_until(lambda: [int(line[1]) for line in begun()[earlier:] if line[0] == "s1/7"])
-    return run, psutil.Process(actors[0])
+    return psutil.Process(actors[0])
 
 
-def test_deployments_obey_only_their_owner_show_their_shards_and_can_be_cancelled(head_start):
+def start_hanging_run(shell):
+    earlier = len(begun())
+    command(*START, "-p", "seeds=7", **shell)
+    hanging_actor(earlier)
+
+
+def start_from_the_form(page, seeds, settings):
+    """The run's id. The browser ends on the run's page."""
+    page.get_by_role("link", name="experiment", exact=True).first.click()
+    page.get_by_role("button", name=re.compile("^Run")).first.click()
+    page.get_by_text("Custom run").click()
+    form = page.get_by_role("tabpanel", name="Form")
+    form.get_by_text("A key=value on each line").wait_for()
+    *_, seeds_box, settings_box, _ = form.get_by_role("textbox").all()
+    seeds_box.fill(seeds)
+    settings_box.fill(settings)
+    page.wait_for_timeout(1000)  # the form takes up what was typed after a pause
+    page.get_by_role("button", name="Submit").click()
+    page.get_by_text("View run").click()
+    page.wait_for_url("**/flow-run/*")
+    return urlsplit(page.url).path.rpartition("/")[2]
+
+
+def test_deployments_obey_only_their_owner_take_settings_show_progress_and_can_be_cancelled(head_start):
     project(Painter=faulty({"s1/7": "hang"}))
     with background("occtext", "serve", "--port", free_port()) as serve:
         shell = printed_exports(serve)
@@ -146,15 +167,21 @@ def test_deployments_obey_only_their_owner_show_their_shards_and_can_be_cancelle
         assert len(assert_only_the_owner_may_post(f"{api}/deployments/filter", {}, password)) == 3
         with pytest.raises(InvalidStatus, match="401"):
             connect(f"{api.replace('http', 'ws')}/events/out")
+        stale = occtext("run", status=2, **shell | {"PREFECT_API_AUTH_STRING": "an earlier one"})
+        assert re.fullmatch("occtext: .*set PREFECT_API_AUTH_STRING.*\n", stale)
+
         with browser_page() as page:
             page.goto(serve.says(r"Prefect: (\S+)")[1], wait_until="commit")
             page.get_by_role("link", name="Deployments").first.click()
             page.get_by_text("ablation").first.wait_for()
+            run = start_from_the_form(page, "7", "Painter.blue=9\n\ncluster.actors = 1\n")
+            actor = hanging_actor()
+            page.get_by_text("generate: 1 of 2 samples").wait_for()
+            page.get_by_role("tab", name="Artifacts").click()
+            page.get_by_role("tabpanel", name="Artifacts").get_by_text("generate: 1 of 2 samples").wait_for()
+        (made,) = Path("results/images").rglob("*.png")
+        assert Image.open(made).getpixel((0, 0)) == (7, 0, 9)
 
-        stale = occtext("run", status=2, **shell | {"PREFECT_API_AUTH_STRING": "an earlier one"})
-        assert re.fullmatch("occtext: .*set PREFECT_API_AUTH_STRING.*\n", stale)
-
-        run, actor = start_hanging_run(shell)
         assert_in_no_arguments(password, serve)
         command("prefect", "flow-run", "cancel", run, **shell)
         wait_until(lambda: not alive([actor]))
@@ -163,8 +190,11 @@ def test_deployments_obey_only_their_owner_show_their_shards_and_can_be_cancelle
         assert "CRASHED" not in prefect_rows("select type from flow_run_state")
         wait_until(lambda: set(states("task_run")) <= {"CANCELLED", "COMPLETED"}, 20)
 
-        command(*START, "--watch", "--watch-interval", "1", "-p", "seeds=[0,1,2]", **shell)
-        assert len(pictures()) == 6
+        Path("theirs/s0").mkdir(parents=True)
+        made.copy("theirs/s0/0.png")
+        parameters = ["-p", "seeds=[0,1,2]", "-p", 'settings={"pictures.rival": "theirs"}']
+        command(*START, "--watch", "--watch-interval", "1", *parameters, **shell)
+        assert len(pictures()) == 7
         wait_until(lambda: f"generate {STAND_IN}/s1/0" in prefect_rows("select name from task_run"))
         assert sorted(set(prefect_rows("select type from artifact"))) == ["markdown", "progress"]
         assert "validation" in command(*START, "-p", "methods=7", status=1, **shell).lower()
@@ -230,6 +260,7 @@ def test_init_inside_a_repository(outer):
     occtext("init", "deep/sub")
     assert Path("deep/sub/.git").exists() == ignored
     assert Path("deep/sub/.dvc").exists() == (outer != "git and DVC")
+    assert Path("." if outer == "git and DVC" else "deep/sub", ".dvc/plots/occtext.json").exists()
 
     project(folder="deep/sub")
     command("dvc", "repro", "scenarios", cwd="deep/sub")
