@@ -26,10 +26,13 @@ def init(arguments: Namespace) -> None:
     write_atomically(ignore, "\n".join([*lines, *(line for line in IGNORED if line not in lines), ""]))
     repository = tracking_repository(folder) or new_repository(folder)
     inside = [path for path in (folder, *folder.parents) if path.is_relative_to(repository)]
-    if not any((path / ".dvc").is_dir() for path in inside):
+    dvc = next((path / ".dvc" for path in inside if (path / ".dvc").is_dir()), folder / ".dvc")
+    if not dvc.is_dir():
         # `dvc init` would send its analytics before they could be switched off.
-        write_atomically(folder / ".dvc/config", "[core]\n    analytics = false\n    check_update = false\n")
-        write_atomically(folder / ".dvc/.gitignore", "/config.local\n/tmp\n/cache\n")
+        write_atomically(dvc / "config", "[core]\n    analytics = false\n    check_update = false\n")
+        write_atomically(dvc / ".gitignore", "/config.local\n/tmp\n/cache\n")
+    if not (plot_template := dvc / "plots/occtext.json").exists():
+        write_atomically(plot_template, (TEMPLATE / "plot.json").read_bytes())
     where = "" if repository == folder else f", in the repository at {repository}"
     print(f"{folder} is ready for `dvc repro` or `occtext run`{where}")
 

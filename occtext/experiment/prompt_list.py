@@ -8,7 +8,7 @@ from occtext.core.errors import InputError, note
 from occtext.core.files import write_atomically
 from occtext.core.records import MAX_SAMPLES
 from occtext.core.scenarios import read_scenarios
-from occtext.experiment.reporting.formats import FORMULA_SIGNS, csv_text
+from occtext.experiment.reporting.formats import FORMULA, csv_text
 
 from .config import Experiment
 from .picture_folders import expected_name, listed
@@ -41,7 +41,7 @@ def as_jsonl(requests: list[Request]) -> bytes:
 
 
 def as_csv(requests: list[Request]) -> bytes:
-    marked = {each["scenario"] for each in requests for cell in each.values() if str(cell).startswith(FORMULA_SIGNS)}
+    marked = {each["scenario"] for each in requests for cell in each.values() if FORMULA.match(str(cell))}
     if marked:
         note(f"{listed(sorted(marked))}: an apostrophe keeps a cell from being a formula; .jsonl has the exact text")
     text = csv_text([requests[0].keys(), *(request.values() for request in requests)])
