@@ -8,6 +8,7 @@ from occtext.evaluation.scores import SUCCESS_MEANS
 
 from .formats import Table, one_line
 from .headings import capitalised, heading
+from .summary import METRICS
 
 SIGNATURE = "% Written by occtext"
 HEADING_WIDTH = 11
@@ -96,8 +97,7 @@ def line(cells: Sequence[str]) -> str:
 
 def alignment(table: Table, column: str) -> str:
     """Means are equally wide, so on the left they line up whether or not each has an interval."""
-    has_intervals = any("±" in shown for shown in table.cells[column])
-    return "r" if column in table.numeric and not has_intervals else "l"
+    return "r" if column in table.numeric and column not in METRICS else "l"
 
 
 def stacked(words: str, width: int, side: str, anchor: str) -> str:
