@@ -63,8 +63,8 @@ def stage_progress(title: str, total: int, unit: str) -> Iterator[Callable[[], N
 
     def keep_showing() -> None:
         while not ended.wait(SECONDS_AN_UPDATE):
-            page.show(bar.n)
-        page.show(bar.n)
+            page.show(int(bar.n))
+        page.show(int(bar.n))
 
     updates = Thread(target=copy_context().run, args=[keep_showing], daemon=True)
     updates.start()
