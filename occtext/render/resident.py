@@ -17,13 +17,13 @@ from occtext.core.records import Recipe, Rendering, Runtime, Sample
 from occtext.core.settings import FluxSettings
 from occtext.engine.flux1.backbone import Flux1
 from occtext.engine.flux1.checkpoint import Checkpoint
-from occtext.engine.ops.attention import AttentionProbe, Pass
+from occtext.engine.ops.attention import AttentionProbe, Pass, Pull
 from occtext.engine.ops.device import now
 from occtext.engine.sampling.glyph import GlyphPrior
 from occtext.engine.sampling.prefix_cache import PrefixCache
 from occtext.engine.sampling.sampler import Denoised, Model, PassA, Prompt, Sampler, mask_from_attention, use_mask
 from occtext.engine.sampling.schedule import Schedule
-from occtext.engine.sampling.steering import Place, places_on, steer
+from occtext.engine.sampling.steering import Place, places_on, pull_to, steer
 
 from .request import Request
 from .variants import VARIANTS
@@ -111,7 +111,8 @@ class ResidentModel:
         sampler = self.sampler(request, model or self.backbone.transformer)
         first = self.backbone.condition(getattr(scenario, variant.prompt), settings)
         if not variant.dual:
-            return partial(sampler.single_stream, first)
+            pull = self.lone_pull(request.sample, sampler) if variant.steered else None
+            return partial(sampler.single_stream, first, pull)
 
         text_probe, occluder_probe = self.probes(request.sample)
         base = Prompt(first, text_probe)
@@ -139,9 +140,18 @@ class ResidentModel:
             return mask_from_attention if mask is None else partial(use_mask, mask)
         if mask is not None:
             return partial(steer, [Place.of_mask(mask)])
+        return partial(steer, self.places(sample))
+
+    def places(self, sample: Sample) -> list[Place]:
         glyphs = self.prior(sample)
         assert glyphs, "the lettering's place comes from its raster"
-        return partial(steer, places_on(glyphs, sample.recipe.settings.object, sample.seed))
+        return places_on(glyphs, sample.recipe.settings.object, sample.seed)
+
+    def lone_pull(self, sample: Sample, sampler: Sampler) -> Pull:
+        """A single stream has one try."""
+        scenario = sample.scenario
+        words = self.backbone.locator(sampler.settings).occluder(scenario.edit_prompt, scenario.occluder, scenario.text)
+        return pull_to(self.places(sample)[0], sampler, words)
 
     def prefix_cache(self, request: Request) -> PrefixCache:
         sample = request.sample

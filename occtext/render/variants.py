@@ -28,8 +28,8 @@ class Variant:
     def reads(self) -> tuple[str, ...]:
         """The fields of a scenario that change its pictures. Keys hash them in this order."""
         for_glyphs = ("text", "region") if self.glyphs else ()
-        for_edit_stream = ("edit_prompt", "text", "occluder") if self.dual else ()
-        return (self.prompt, *for_glyphs, *for_edit_stream)
+        for_occluder = ("edit_prompt", "text", "occluder") if self.dual or self.steered else ()
+        return (self.prompt, *for_glyphs, *for_occluder)
 
     @property
     def ignores(self) -> tuple[str, ...]:
@@ -74,13 +74,13 @@ class Variant:
             has_choice = settings.object.places_tried > 1
             read = ["cutoff", "object_layers", "object_direction"] if has_choice else ["cutoff"]
             inert += [f"mask.{field.name}" for field in fields(settings.mask) if field.name not in read]
-        if settings.object.place != "auto":
+        if settings.object.place != "auto" or not self.dual:
             inert += ["object.tries"]
         return tuple(inert)
 
     def base_stream_key(self, sample: Sample) -> str:
         """The same for a dual variant and for the single one that is its Base Stream."""
-        single = replace(self, dual=False, steered=False)
+        single = replace(self, dual=False, steered=False) if self.dual else self
         return sample.part_key(single.reads, single.ignores)
 
     def prefix_key(self, sample: Sample) -> str:
@@ -126,4 +126,5 @@ VARIANTS = {
     "flux-sgmi": Variant(version=1, prompt="base_prompt", glyphs=True),
     "flux-text": Variant(version=1, prompt="base_prompt"),
     "flux-sgmi-edit": Variant(version=1, prompt="edit_prompt", glyphs=True),
+    "flux-sgmi-pull": Variant(version=1, prompt="edit_prompt", glyphs=True, steered=True),
 }

@@ -91,9 +91,9 @@ class Sampler:
     glyphs: GlyphPrior | None
     prefix: PrefixCache
 
-    def single_stream(self, prompt: Conditioning) -> Denoised:
-        """The plain model, with the glyph prior if there is one."""
-        (last,) = deque(self.base_stream(prompt), maxlen=1)
+    def single_stream(self, prompt: Conditioning, pull: Pull | None = None) -> Denoised:
+        """The plain model, with the glyph prior and the pull if there are any."""
+        (last,) = deque(self.base_stream(prompt, pull=pull), maxlen=1)
         return Denoised(finite(last.latents), last.latents, last.polarity)
 
     def dual_stream(self, base: Prompt, edit: Prompt, pass_a: PassA, preview: bool = False) -> Denoised:
@@ -112,7 +112,11 @@ class Sampler:
         return Denoised(finite(latents), reference.latents, reference.polarity, restart.layout)
 
     def base_stream(
-        self, prompt: Conditioning, sites: tuple[int, ...] = (), text: AttentionProbe | None = None
+        self,
+        prompt: Conditioning,
+        sites: tuple[int, ...] = (),
+        text: AttentionProbe | None = None,
+        pull: Pull | None = None,
     ) -> Iterator[BaseStep]:
         """Eqs. 3 to 7: the clean trajectory, its K/V at the sites, and the text map at the cutoff."""
         window = self.settings.glyph.active_steps(self.settings.steps)
@@ -127,7 +131,8 @@ class Sampler:
             if self.settings.glyph.mode == "latent":
                 latents = inputs
 
-            hook = AttentionHook(keep=sites, probe=text if step == self.settings.mask.cutoff else None)
+            probe = text if step == self.settings.mask.cutoff else None
+            hook = AttentionHook(keep=sites, probe=probe, pull=self.pull_at(step, pull))
             out = self.prefix.once("base", stride, partial(self.model, inputs, prompt, step, hook))
             predicted = inputs - self.schedule.sigmas[step] * out.velocity
             latents = self.schedule.euler(latents, out.velocity, stride)
@@ -140,14 +145,16 @@ class Sampler:
 
         It gives the next latents and, with `probe`, the occluder's attention map.
         """
-        pulling = self.settings.object.pulls_at(stride.start, self.settings.steps)
         hook = AttentionHook(
             inject=Injection(base.kv, fusion.mask),
             probe=edit.probe if probe else None,
-            pull=fusion.pull if pulling else None,
+            pull=self.pull_at(stride.start, fusion.pull),
         )
         out = self.model(latents, edit.conditioning, stride.start, hook)
         return self.schedule.euler(latents, out.velocity, stride), out.attention
+
+    def pull_at(self, step: int, pull: Pull | None) -> Pull | None:
+        return pull if self.settings.object.pulls_at(step, self.settings.steps) else None
 
     def as_map(self, values: Tensor) -> np.ndarray:
         """A value for each token, as (row, column)."""
