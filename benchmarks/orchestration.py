@@ -13,9 +13,10 @@ from pathlib import Path
 
 from occtext.experiment.config import read_experiment
 from occtext.experiment.job import Job
+from occtext.experiment.judging import finding_names
 from occtext.experiment.plan import Plan
 from occtext.experiment.reporting.report import write_report
-from occtext.experiment.reporting.results import RunScores, finding_names
+from occtext.experiment.reporting.results import RunScores
 from occtext.experiment.store import EncodedSample
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1] / "tests")}
@@ -32,6 +33,7 @@ def project(scenarios: int, seeds: int, seconds: float = 0, actors: int | None =
         "seeds": f"0-{seeds - 1}",
         "reader": {"name": "stand_ins:Reader"},
         "detector": {"name": "stand_ins:Detector"},
+        "segmenter": {"name": "stand_ins:Segmenter"},
         "Painter": {"seconds": seconds, "journal": os.getcwd()},
         "cluster": {"actors": actors},
     }
@@ -60,10 +62,12 @@ def stored(scenarios: int, seeds: int, judged: bool) -> Job:
     project(scenarios, seeds)
     job = Job(Plan.of(read_experiment({})), Path("results"))
     fragment = {"text": "COFFEE", "corners": [(4, 13), (28, 13), (28, 19), (4, 19)]}
-    found = {"reader": fragment, "detector": {"box": (0.4, 0.3, 0.6, 0.7), "score": 0.9}}
+    detection = {"box": (0.4, 0.3, 0.6, 0.7), "score": 0.9}
+    occlusion = detection | {"depth": "front", "hidden": 0.1, "similarity": 1}
+    found = {"reader": fragment, "detector": detection, "segmenter": occlusion}
     for sample in job.missing():
         job.store.save(sample, EncodedSample("ok", image=sample.key.encode()))
-        names = finding_names(job.judges, sample, job.store.record(sample)) if judged else {}
+        names = finding_names(job.judges, sample.scenario, job.store.record(sample)["sha256"], True) if judged else {}
         for role, name in names.items():
             job.store.save_finding(name, {"status": "ok", "size": (32, 32), "found": [found[role]]})
     return job

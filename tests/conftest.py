@@ -155,3 +155,9 @@ def dino_folder(tmp_path_factory, bert_folder):
     pictures = hf.GroundingDinoImageProcessor(size={"shortest_edge": 128, "longest_edge": 256})
     hf.GroundingDinoProcessor(pictures, hf.AutoTokenizer.from_pretrained(bert_folder)).save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture
+def always_in_front(monkeypatch):
+    """The stand-in painter's pictures have no ink, so by itself none of them succeeds."""
+    monkeypatch.setattr("occtext.evaluation.occlusion.verdict", lambda cover: ("front", 0.1))

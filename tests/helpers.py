@@ -20,7 +20,7 @@ QUICK = {"steps": 10, "mask.cutoff": 2}
 SMALL_AND_QUICK = QUICK | {"size": "128x96"}
 NARROW = {"size": "64x48", "text_tokens": 32, "precision": "fp32"}
 STAND_IN = "stand_ins:Painter"
-JUDGES = {"reader": {"name": "stand_ins:Reader"}, "detector": {"name": "stand_ins:Detector"}}
+JUDGES = {role: {"name": f"stand_ins:{role.title()}"} for role in ("reader", "detector", "segmenter")}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 

@@ -17,6 +17,7 @@ from stand_in_hub import Listed, contents_of
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from occtext.bench import checkpoints
+from occtext.evaluation.segmenter import Sam2
 
 DEV = "black-forest-labs/FLUX.1-dev"
 SCHNELL = "black-forest-labs/FLUX.1-schnell"
@@ -214,6 +215,13 @@ def qwen_image():
     return repository("QwenImagePipeline", parts)
 
 
+def sam():
+    """The real files, which are small enough."""
+    folder = Sam2().fetched()
+    names = ("config.json", "preprocessor_config.json", "model.safetensors")
+    return {name: (folder / name).read_bytes() for name in names}
+
+
 def paper_repositories(dino_folder):
     hidream, llama = hidream_and_llama()
     return {
@@ -224,4 +232,5 @@ def paper_repositories(dino_folder):
         LLAMA: llama,
         "Qwen/Qwen-Image-2512": qwen_image(),
         "IDEA-Research/grounding-dino-tiny": CARD | contents_of(dino_folder) | {"pytorch_model.bin": LARGE},
+        "facebook/sam2.1-hiera-tiny": CARD | sam() | {"sam2.1_hiera_tiny.pt": LARGE},
     }

@@ -1,4 +1,4 @@
-"""A method and two judges that take milliseconds, and that fail on request. They come in as any plug-in does."""
+"""A method and three judges that take milliseconds, and that fail on request. They come in as any plug-in does."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from occtext.evaluation.boxes import in_pixels
 from occtext.evaluation.findings import Detection, Fragment
 from occtext.spec import Recipe, Rendering, Weights
 
@@ -102,3 +103,14 @@ class Detector(Weightless):
 
     def load(self, device):
         return lambda images, name: [[Detection(self.box, 0.5 if i.getpixel((0, 0))[0] % 2 else 0.9)] for i in images]
+
+
+@dataclass(frozen=True)
+class Segmenter(Weightless):
+    def load(self, device):
+        def segment(image, box):
+            mask = Image.new("1", image.size)
+            mask.paste(1, in_pixels(box, image.size))
+            return mask
+
+        return segment

@@ -28,3 +28,17 @@ def alignment(text: Box, occluder: Box) -> float:
 def bounds(fragments: Sequence[Fragment], size: Sequence[int]) -> Box:
     xs, ys = zip(*(corner for fragment in fragments for corner in fragment.corners), strict=True)
     return intersection((min(xs) / size[0], min(ys) / size[1], max(xs) / size[0], max(ys) / size[1]), (0, 0, 1, 1))
+
+
+def grown(box: Box, share: float) -> Box:
+    """By that share of its size on each side, within the picture."""
+    dx = share * (box[2] - box[0])
+    dy = share * (box[3] - box[1])
+    return intersection((box[0] - dx, box[1] - dy, box[2] + dx, box[3] + dy), (0, 0, 1, 1))
+
+
+def in_pixels(box: Box, size: Sequence[int]) -> tuple[int, int, int, int]:
+    """Rounded outwards."""
+    width, height = size
+    x0, y0, x1, y1 = box
+    return math.floor(x0 * width), math.floor(y0 * height), math.ceil(x1 * width), math.ceil(y1 * height)

@@ -56,13 +56,13 @@ class HubDetector:
         self.fetch()
         return folder(self.weights)
 
-    def load_whole(self, kind: Any) -> Any:
+    def load_whole(self, kind: Any, **options: Any) -> Any:
         """The model. transformers would only warn about missing weights, and score with random ones."""
         from transformers.utils import logging
 
         logging.set_verbosity_error()
         logging.disable_progress_bar()
-        model, report = kind.from_pretrained(self.fetched(), output_loading_info=True)
+        model, report = kind.from_pretrained(self.fetched(), output_loading_info=True, **options)
         if missing := sorted(report["missing_keys"]):
             raise SetupError(f"{self.model} lacks {len(missing)} weights, such as {missing[0]}")
         return model

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from occtext.core.records import Box
 
 if TYPE_CHECKING:
+    import numpy as np
     from PIL.Image import Image
 
 Point = tuple[float, float]
+Depth = Literal["front", "behind", "apart", "unknown"]
 
 SCORE_FLOOR = 0.05
 """Boxes are stored down to this score, so that any threshold above it can be applied later."""
@@ -30,6 +32,19 @@ class Fragment:
 class Detection:
     box: Box
     score: float
+
+
+@dataclass(frozen=True)
+class Occlusion:
+    """How one object stands to the lettering."""
+
+    box: Box
+    score: float
+    depth: Depth
+    hidden: float | None
+    """The share of the lettering's ink."""
+    similarity: float
+    """Of the better reading: the picture's as it is, or with the object painted out."""
 
 
 def finding_record(found: Fragment | Detection) -> dict[str, Any]:
@@ -55,7 +70,7 @@ class Judge(Protocol):
     - `check(subject)`, which raises `InputError` for lettering or an occluder that it cannot judge.
     """
 
-    def load(self, device: str) -> Read | Detect: ...
+    def load(self, device: str) -> Read | Detect | Segment: ...
 
 
 class Read(Protocol):
@@ -64,3 +79,8 @@ class Read(Protocol):
 
 class Detect(Protocol):
     def __call__(self, images: Sequence[Image], name: str) -> list[list[Detection]]: ...
+
+
+class Segment(Protocol):
+    def __call__(self, image: Image, box: Box) -> np.ndarray:
+        """The object in the box, as a boolean for each pixel."""

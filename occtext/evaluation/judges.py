@@ -1,8 +1,8 @@
-"""The reader and the detector that an experiment names."""
+"""The reader, the detector and the segmenter that an experiment names."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, is_dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Any, NamedTuple
 
 from occtext.core.errors import InputError
@@ -14,6 +14,9 @@ from occtext.core.schema import Between, build, convert
 from .findings import SCORE_FLOOR, Judge
 
 DEFAULT_THRESHOLD = 0.35
+DEFAULT_SEGMENTER = {"name": "sam2"}
+OCCLUSION_VERSION = 1
+"""Raised whenever `OcclusionJudge` would find something else."""
 
 READERS = Registry(
     "reader", {"rapidocr": "occtext.evaluation.readers:RapidOcr", "easyocr": "occtext.evaluation.readers:EasyOcr"}
@@ -26,6 +29,7 @@ DETECTORS = Registry(
         "grounding-dino-original": "occtext.evaluation.original_dino:OriginalGroundingDino",
     },
 )
+SEGMENTERS = Registry("segmenter", {"sam2": "occtext.evaluation.segmenter:Sam2"})
 
 
 @dataclass(frozen=True)
@@ -81,14 +85,35 @@ class NamedJudge:
 class Judges(NamedTuple):
     reader: NamedJudge
     detector: NamedJudge
+    segmenter: NamedJudge
 
     @classmethod
-    def named(cls, reader: Mapping[str, Any], detector: Mapping[str, Any]) -> "Judges":
-        return cls(NamedJudge.of(READERS, reader), NamedJudge.of(DETECTORS, detector, shared=["threshold"]))
+    def named(
+        cls, reader: Mapping[str, Any], detector: Mapping[str, Any], segmenter: Mapping[str, Any] = DEFAULT_SEGMENTER
+    ) -> "Judges":
+        return cls(
+            NamedJudge.of(READERS, reader),
+            NamedJudge.of(DETECTORS, detector, shared=["threshold"]),
+            NamedJudge.of(SEGMENTERS, segmenter),
+        )
+
+    @property
+    def key(self) -> str:
+        """Of what they find together: how the object stands to the lettering."""
+        return joint_key(*(named.key for named in self))
+
+    def fetch(self, download: bool = True) -> None:
+        for named in self:
+            named.fetch(download)
 
     def check(self, scenarios: Sequence[Scenario]) -> None:
         self.reader.check(scenario.text for scenario in scenarios)
         self.detector.check(scenario.occluder for scenario in scenarios)
+
+
+@cache
+def joint_key(*keys: str) -> str:
+    return digest(keys, OCCLUSION_VERSION)
 
 
 def parse_threshold(value: Any) -> float:

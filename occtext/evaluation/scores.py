@@ -7,9 +7,8 @@ from typing import Any
 from occtext.core.records import Scenario
 
 from .boxes import alignment, area, bounds, covered
-from .depth import depth
-from .findings import Detection, Fragment
-from .text import match_text
+from .findings import Detection, Fragment, Occlusion
+from .text import match_text, normalise
 
 SUCCESS_VERSION = 2
 """Raised whenever `success` changes its meaning, so that MLflow never compares the two."""
@@ -19,8 +18,8 @@ SUCCESS_MEANS = (
 )
 
 READABLE = 0.75
-COVERAGE = (0.05, 0.5)
 WHOLE_FRAME = 0.9
+NOT_IN_FRONT = {"apart": "misses the text", "behind": "behind the text", "unknown": "ink not made out"}
 
 
 @dataclass(kw_only=True)
@@ -60,18 +59,17 @@ class Score:
     reader: str = ""
     detector: str = ""
     error: str | None = None
+    present: bool | None = None
+    hidden: float | None = None
+    segmenter: str = ""
     overlay: dict[str, Any] = field(default_factory=dict)
     """Boxes and maps for the report; not a column."""
 
 
-def measure(
-    scenario: Scenario,
-    reading: Mapping[str, Any],
-    detections: Sequence[Detection],
-    threshold: float,
-    has_occluder: bool,
-) -> dict[str, Any]:
-    """`has_occluder` says whether the occluder was asked for. If not, a detection is a false positive."""
+def measure(scenario: Scenario, findings: Mapping[str, Mapping[str, Any]], threshold: float) -> dict[str, Any]:
+    """`findings` are by role. The segmenter has none if no occluder was asked for, and a detection is then false."""
+    reading = findings["reader"]
+    detections = [Detection(**found) for found in findings["detector"]["found"]]
     match = match_text([Fragment(**found) for found in reading["found"]], scenario.text)
     read = " ".join(fragment.text for fragment in match.fragments)
     lettering = bounds(match.fragments, reading["size"]) if match.fragments else None
@@ -86,22 +84,30 @@ def measure(
         "whole_frame": area(box) >= WHOLE_FRAME if box else None,
         "overlay": {"region": scenario.region, "lettering": lettering, "occluder": box},
     }
-    if not has_occluder:
-        return values | {"false_positive": bool(box), "failure": "unreadable" if match.similarity < READABLE else None}
+    if "segmenter" not in findings:
+        failure = None if reads(match.similarity, scenario.text) else "unreadable"
+        return values | {"false_positive": bool(box), "failure": failure}
 
-    share = covered(scenario.region, box) if box else 0.0
-    faults = {
-        "no occluder": not box,
-        "misses the text": share < COVERAGE[0],
-        "covers too much": share > COVERAGE[1],
-        "unreadable": match.similarity < READABLE,
-    }
-    return values | {
+    values |= {
         "detected": bool(box),
         "occ_align": alignment(scenario.region, box) if box else 0.0,
         "occ_align_found": alignment(lettering, box) if box and lettering else 0.0,
-        "covered": share,
-        "depth": depth(scenario.text, read, lettering, box) if box else "unknown",
-        "success": not any(faults.values()),
-        "failure": next((name for name, present in faults.items() if present), None),
+        "covered": covered(scenario.region, box) if box else 0.0,
     }
+    if (occlusions := findings["segmenter"].get("found")) is None:
+        return values | {"failure": "success not judged yet"}
+    return values | outcome([Occlusion(**each) for each in occlusions if each["score"] >= threshold], scenario.text)
+
+
+def outcome(objects: Sequence[Occlusion], text: str) -> dict[str, Any]:
+    """Of several objects, one that is in front counts."""
+    if not objects:
+        return {"present": False, "depth": "unknown", "success": False, "failure": "no occluder"}
+    chosen = max(objects, key=lambda each: (each.depth == "front", reads(each.similarity, text), each.score))
+    failure = NOT_IN_FRONT.get(chosen.depth) if reads(chosen.similarity, text) else "unreadable"
+    return {"present": True, "depth": chosen.depth, "hidden": chosen.hidden, "success": not failure, "failure": failure}
+
+
+def reads(similarity: float, text: str) -> bool:
+    """A word of three letters may lose one, or no object could hide any. A shorter one may not."""
+    return similarity >= (0.66 if len(normalise(text)) == 3 else READABLE)

@@ -15,6 +15,7 @@ from occtext.core.records import ASSETS, Runtime
 from occtext.core.schema import Between, build, convert, parse_seeds
 from occtext.core.trees import Tree, flatten, merge, note_repeats
 from occtext.engine.flux1.checkpoint import FLUX_KEYS
+from occtext.evaluation.judges import DEFAULT_SEGMENTER, Judges
 from occtext.methods import METHODS
 
 TEMPLATE = ASSETS / "project"
@@ -44,6 +45,7 @@ class Experiment:
     seeds: Any
     reader: Any
     detector: Any
+    segmenter: Any = None
     pictures: dict[str, str] = field(default_factory=dict)
     """The folder of each method whose pictures another system made. All of these are among `methods`."""
     compare_to: str = "flux"
@@ -54,6 +56,11 @@ class Experiment:
     cluster: Cluster = Cluster()
     options: Any = field(default_factory=dict)
     """All other keys: FLUX's settings, and a section for each other method."""
+
+    def judges(self) -> Judges:
+        """The segmenter's name may be left out, since there is one built in."""
+        segmenter = merge({"segmenter": DEFAULT_SEGMENTER}, {"segmenter": self.segmenter or {}})["segmenter"]
+        return Judges.named(self.reader, self.detector, segmenter)
 
     @property
     def generated(self) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ from .picture_folders import expected_name, folders_under
 from .plan import Plan, arms_of_folder
 from .store import EncodedSample, Store
 
-SETTINGS_USED = ("profile", "scenarios", "reader", "detector", "compare_to", "runtime", "cluster")
+SETTINGS_USED = ("profile", "scenarios", "reader", "detector", "segmenter", "compare_to", "runtime", "cluster")
 
 
 def check_settings(chosen: Mapping[str, Any]) -> None:

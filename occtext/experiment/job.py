@@ -1,12 +1,11 @@
 """A plan and its folder: what each stage has left to do, and the doing of it. The flows only arrange these."""
 
 import json
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import batched, chain
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +14,19 @@ from occtext.core.needs import Needs
 from occtext.core.records import Sample
 from occtext.core.scenarios import write_scenarios
 from occtext.core.trees import Tree
+from occtext.evaluation.panel import Case
 from occtext.experiment.cluster.actors import Lost, Pool
 from occtext.experiment.cluster.connection import connected
 from occtext.experiment.cluster.shards import ShardItem
-from occtext.experiment.cluster.worker import JudgeInput
 from occtext.experiment.reporting.latest import scoring_hash, update_report
-from occtext.experiment.reporting.results import RunScores, finding_names
+from occtext.experiment.reporting.results import RunScores
 from occtext.methods import method_named, needs_of
 
 from .cluster import shards
 from .config import read_experiment
 from .downloads import Download, fetch_all
 from .external import check_apart, check_settings, copy_pictures, keys_by_method, plan_of_pictures, uncopied
+from .judging import Unjudged, unjudged
 from .ownership import check_out
 from .pins import as_stored
 from .plan import Plan
@@ -167,40 +167,30 @@ class Job:
             self.store.save(item.sample, made)
             advance()
 
-    def unjudged(self) -> dict[str, dict[str, Sample]]:
-        """For each judge, the findings that are lacking, and a sample whose picture each is about."""
-        lacking: dict[str, dict[str, Sample]] = defaultdict(dict)
-        for sample in chain.from_iterable(map(self.plan.samples, self.plan.arms)):
-            if (record := self.store.record(sample))["status"] == "ok":
-                for role, name in finding_names(self.judges, sample, record).items():
-                    if (self.store.read(name) or {}).get("status") != "ok":
-                        lacking[role][name] = sample
-        return lacking
+    def unjudged(self) -> list[Unjudged]:
+        return unjudged(self.plan, self.store)
 
     def evaluation(self) -> list[Work]:
-        if unjudged := self.unjudged():
+        if lacking := self.unjudged():
             self.fetch([])
             note_first_code(self.plan, self.store, about_to_fill="findings")
         work = []
-        for role, lacking in unjudged.items():
-            by_occluder = sorted(lacking.items(), key=lambda item: item[1].scenario.occluder)
-            for index, batch in enumerate(batched(by_occluder, JUDGED_IN_A_TASK)):
-                before = index * JUDGED_IN_A_TASK
-                name = f"{role} {before + 1}-{before + len(batch)}"
-                work.append(Work(name, len(batch), partial(self.judge, role, dict(batch))))
+        for index, batch in enumerate(batched(lacking, JUDGED_IN_A_TASK)):
+            before = index * JUDGED_IN_A_TASK
+            work.append(Work(f"judge {before + 1}-{before + len(batch)}", len(batch), partial(self.judge, batch)))
         return work
 
-    def judge(self, role: str, lacking: dict[str, Sample], advance: Advance) -> None:
-        inputs = {}
-        for name, sample in lacking.items():
-            if content := self.store.picture(sample):
-                inputs[name] = JudgeInput(content, sample.scenario.occluder)
+    def judge(self, batch: Sequence[Unjudged], advance: Advance) -> None:
+        cases = [(each, case) for each in batch if (case := each.case(self.store))]
+        download = Download(self.judges.key, "the judges", self.judges.fetch)
 
-        def call(actor: Any, names: list[str]) -> Any:
-            return actor.judge.remote(self.judges, [inputs[name] for name in names], role)
+        def call(actor: Any, items: list[tuple[Unjudged, Case]]) -> Any:
+            return actor.judge.remote(self.judges, [case for _, case in items])
 
-        for name, found in self.pool.stream(call, list(inputs), Download.of_judge(getattr(self.judges, role))):
-            self.store.save_finding(name, vars(found) if isinstance(found, Lost) else found)
+        for (each, case), found in self.pool.stream(call, cases, download):
+            findings = dict.fromkeys(case.wanted, vars(found)) if isinstance(found, Lost) else found
+            for role, finding in findings.items():
+                self.store.save_finding(each.names[role], finding)
             advance()
 
     def report(self) -> RunScores:

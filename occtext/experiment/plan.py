@@ -69,7 +69,7 @@ class Plan:
 
     @cached_property
     def judges(self) -> Judges:
-        named = Judges.named(self.experiment.reader, self.experiment.detector)
+        named = self.experiment.judges()
         named.check(self.scenarios)
         return Judges(*(replace(each, code=self.edited_judges.get(each.key, "")) for each in named))
 

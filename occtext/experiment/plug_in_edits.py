@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from occtext.core.code_hash import code_hash
 from occtext.core.files import write_atomically
-from occtext.evaluation.judges import Judges
 from occtext.methods import method_named
 
 from .plan import Arm, Plan
@@ -48,7 +47,7 @@ def plug_in_code(plan: Plan) -> dict[str, str]:
     for arm in plan.arms:
         if arm.contents is None and (code := code_hash(type(method_named(arm.method)))):
             codes[folder_of(arm.method)] = code
-    for named in Judges.named(plan.experiment.reader, plan.experiment.detector):
+    for named in plan.experiment.judges():
         if code := code_hash(type(named.judge)):
             codes[f"findings/{named.key}"] = code
     return codes

@@ -9,6 +9,7 @@ from pathlib import Path
 from occtext.core.records import EXTERNAL
 from occtext.core.scenarios import read_scenarios
 
+from .judging import queries
 from .plan import Plan
 from .store import KEY, Record, Store, finding_name, sha256
 
@@ -65,8 +66,8 @@ class Unused:
             record = self.records[stem]
             names |= {f"{stem}.png", f"{stem}.maps.png", f"{stem}.json"}
             if record["sha256"] not in kept_pictures:
-                queries = ("", record["scenario"]["occluder"])
-                names |= {finding_name(judge, record["sha256"], query) for judge in judges for query in queries}
+                asked = queries(record["scenario"]["text"], record["scenario"]["occluder"]).values()
+                names |= {finding_name(judge, record["sha256"], query) for judge in judges for query in asked}
         scratch = chain(root.glob(f"images/*/*/{SCRATCH}"), root.glob(f"findings/*/{SCRATCH}"))
         return sorted(path for path in (*(root / name for name in names), *scratch) if path.exists())
 

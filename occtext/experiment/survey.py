@@ -11,7 +11,6 @@ from occtext.core.errors import InputError, OcctextError, SetupError
 from occtext.core.files import require_disk
 from occtext.core.needs import Machine, Needs
 from occtext.core.scenarios import read_scenarios
-from occtext.evaluation.judges import Judges
 from occtext.methods import method_named, needs_of
 from occtext.weights.hub import cache_root
 
@@ -110,7 +109,7 @@ class Survey:
         return Row(arm.label, len(records), remaining, needs, typical_time(records))
 
     def add_judges(self) -> None:
-        judges = Judges.named(self.experiment.reader, self.experiment.detector)
+        judges = self.experiment.judges()
         for named in judges:
             with self.noting(named.name, OcctextError):
                 self.add_download(Download.of_judge(named))

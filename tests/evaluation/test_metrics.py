@@ -10,8 +10,7 @@ from rapidfuzz.distance import Levenshtein
 
 from occtext.core.scenarios import make_scenario
 from occtext.evaluation.boxes import alignment
-from occtext.evaluation.depth import depth
-from occtext.evaluation.findings import Detection, Fragment
+from occtext.evaluation.findings import Fragment
 from occtext.evaluation.scores import Score, measure
 from occtext.evaluation.text import match_text
 from occtext.experiment.reporting.statistics import DIFFERENCE, estimate
@@ -58,51 +57,48 @@ def test_eq_19():
     assert alignment((0, 0, 0.5, 0.5), (0.6, 0.6, 1, 1)) == 0
 
 
-def measured(read, *detections, expected=True):
-    scenario = make_scenario({"id": "s", "text": "COFFEE", "scene": "a wall", "occluder": "cup"})
-    reading = {"size": (100, 100), "found": [vars(fragment(read, 15, 42, 85, 58))]}
-    return measure(scenario, reading, [Detection(*d) for d in detections], 0.35, expected)
+def measured(text, read, *objects, expected=True):
+    """Each object is a score, a depth and the similarity of its better reading."""
+    scenario = make_scenario({"id": "s", "text": text, "scene": "a wall", "occluder": "cup"})
+    boxes = [{"box": (0, 0, 1, 1), "score": score} for score, _, _ in objects]
+    findings = {
+        "reader": {"size": (100, 100), "found": [vars(fragment(read, 15, 42, 85, 58))]},
+        "detector": {"found": boxes},
+    }
+    if expected:
+        rest = [{"depth": depth, "hidden": 0.1, "similarity": similarity} for _, depth, similarity in objects]
+        findings["segmenter"] = {"found": list(map(dict.__or__, boxes, rest))}
+    return measure(scenario, findings, 0.35)
 
 
 @pytest.mark.parametrize(
-    ("read", "box", "score", "failure"),
+    ("text", "objects", "failure"),
     [
-        ("COFFE", (0.7, 0.3, 0.9, 0.6), 0.9, None),
-        ("COF", (0.7, 0.3, 0.9, 0.6), 0.9, "unreadable"),
-        ("COFFEE", (0.7, 0.3, 0.9, 0.6), 0.2, "no occluder"),
-        ("COFFEE", (0.7, 0.0, 0.9, 0.3), 0.9, "misses the text"),
-        ("COFFEE", (0, 0, 1, 1), 0.9, "covers too much"),
+        ("COFFEE", [(0.9, "front", 5 / 6)], None),
+        ("COFFEE", [(0.9, "front", 4 / 6)], "unreadable"),
+        ("CAT", [(0.9, "front", 2 / 3)], None),
+        ("CAT", [(0.9, "front", 1 / 3)], "unreadable"),
+        ("GO", [(0.9, "front", 2 / 3)], "unreadable"),
+        ("COFFEE", [], "no occluder"),
+        ("COFFEE", [(0.2, "front", 1)], "no occluder"),
+        ("COFFEE", [(0.9, "apart", 1)], "misses the text"),
+        ("COFFEE", [(0.9, "behind", 1)], "behind the text"),
+        ("COFFEE", [(0.9, "unknown", 1)], "ink not made out"),
+        ("COFFEE", [(0.9, "apart", 1), (0.6, "front", 1)], None),
     ],
 )
-def test_success_and_its_failures(read, box, score, failure):
-    values = measured(read, (box, score), ((0.4, 0.4, 0.6, 0.6), 0.1))
+def test_success_and_its_failures(text, objects, failure):
+    values = measured(text, text, *objects)
     assert (values["failure"], values["success"]) == (failure, failure is None)
 
 
-LETTERING = (0.1, 0.4, 0.9, 0.6)
-ACROSS = (0.35, 0.2, 0.65, 0.8)
-
-
-@pytest.mark.parametrize(
-    ("read", "lettering", "occluder", "answer"),
-    [
-        pytest.param("HAR UR", LETTERING, ACROSS, "front", id="letters are missing under the box"),
-        pytest.param("harbour!", LETTERING, ACROSS, "behind", id="the word reads across the box"),
-        pytest.param("THE HARBOUR", LETTERING, ACROSS, "behind", id="so it does among other words"),
-        pytest.param("HAR UR", LETTERING, (0.35, 0.0, 0.65, 0.3), "unknown", id="letters are missing elsewhere"),
-        pytest.param("HARBOUR", LETTERING, (0.35, 0.0, 0.65, 0.5), "unknown", id="only the box's rim is over it"),
-        pytest.param("HARBOUR", LETTERING, (0.43, 0.2, 0.57, 0.8), "unknown", id="the box is too thin to hide one"),
-        pytest.param("HARDOUR", LETTERING, ACROSS, "unknown", id="a letter is wrong, not missing"),
-        pytest.param("?", LETTERING, ACROSS, "unknown", id="no letter was read"),
-        pytest.param("", None, ACROSS, "unknown", id="no lettering was found"),
-    ],
-)
-def test_front_against_behind(read, lettering, occluder, answer):
-    assert depth("HARBOUR", read, lettering, occluder) == answer
+def test_the_papers_metrics_ignore_the_second_looks():
+    values = measured("COFFEE", "COF", (0.9, "front", 1))
+    assert (values["text_sim"], values["success"]) == (0.5, True)
 
 
 def test_a_box_where_nothing_was_asked_for_is_a_false_positive():
-    values = measured("COFFEE", ((0, 0, 1, 1), 0.9), expected=False)
+    values = measured("COFFEE", "COFFEE", (0.9, None, None), expected=False)
     assert values["false_positive"]
     assert values["whole_frame"]
     assert "occ_align" not in values

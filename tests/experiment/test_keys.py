@@ -47,6 +47,8 @@ def test_a_run_stored_in_format_1_opens_whole():
     assert not stored.has_work("generate")
     (score,) = RunScores(stored.plan, stored.store).scores
     assert (score.status, score.text_sim, score.detected) == ("ok", 1, True)
+    assert (score.success, score.failure) == (None, "success not judged yet")
+    assert [each.lacking for each in stored.unjudged()] == [("segmenter",)]
 
 
 def test_a_png_of_format_1_is_made_again(capsys):

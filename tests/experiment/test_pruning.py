@@ -31,7 +31,7 @@ def test_a_replaced_sample_goes_with_its_record_and_findings():
     assert not pruned()
     gone = pruned("--delete")
     assert {path for path in gone if path.suffix == ".png"} == old
-    assert len(gone) == 4 * len(old)
+    assert len(gone) == 5 * len(old)
     assert not RunScores(current.plan, current.store).failed
 
 

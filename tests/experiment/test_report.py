@@ -37,6 +37,7 @@ def failed():
 
 
 @pytest.mark.parametrize("thresholds", [[0.95, 0.4, 0.7], [0.7, 0.95, 0.4]])
+@pytest.mark.usefixtures("always_in_front")
 def test_a_sweep_reuses_what_it_does_not_affect_and_names_the_best(thresholds):
     project(sweep=[{"Painter.blue": [9, 0]}, {"detector.threshold": thresholds}])
     results = finished()
@@ -109,6 +110,7 @@ def test_each_row_is_paired_with_its_own_reference():
     ]
 
 
+@pytest.mark.usefixtures("always_in_front")
 def test_metrics_json_has_the_gain_over_the_reference():
     project(sweep={"detector.threshold": [0.4, 0.7]}, compare_to=f"{STAND_IN} (detector.threshold=0.4)")
     finished()

@@ -69,7 +69,7 @@ def edit(old, new, file="mine.py"):
 
 def stale():
     job = Job(plan(), Path("results"))
-    return {"pictures"} if job.missing() else set(job.unjudged())
+    return {"pictures"} if job.missing() else {role for each in job.unjudged() for role in each.lacking}
 
 
 @pytest.mark.parametrize(
@@ -77,15 +77,15 @@ def stale():
     [
         (("def box():", "def box():  # a comment"), set()),
         (("class Detector:", "class Detector:\n    'A docstring.'\n"), set()),
-        (("0.6, 0.7", "0.6, 0.8"), {"detector"}),
-        (("class Mine", "box.note = 1\nclass Mine"), {"detector"}),
-        (("COFFEE", "TOFFEE", "lettering.py"), {"reader"}),
-        (("class Reader:", "class Reader:\n    version = 2\n"), {"reader"}),
+        (("0.6, 0.7", "0.6, 0.8"), {"detector", "segmenter"}),
+        (("class Mine", "box.note = 1\nclass Mine"), {"detector", "segmenter"}),
+        (("COFFEE", "TOFFEE", "lettering.py"), {"reader", "segmenter"}),
+        (("class Reader:", "class Reader:\n    version = 2\n"), {"reader", "segmenter"}),
         (("sample, share)\n", "sample, False)\n"), {"pictures"}),
     ],
 )
 def test_an_edit_redoes_what_it_affects_and_undoing_it_redoes_nothing(change, expected):
-    assert finished().scores[0].success
+    assert finished().scores[0].exact
     edit(*change)
     assert stale() == expected
     assert not finished().failed
@@ -124,6 +124,6 @@ def test_a_box_in_pixels_is_an_error_and_no_score():
 def test_a_module_that_is_imported_only_when_the_judge_loads_counts_too():
     edit("from lettering import WORD", "")
     edit("        return lambda images: [[", "        from lettering import WORD\n        return lambda images: [[")
-    assert finished().scores[0].success
+    assert finished().scores[0].exact
     edit("COFFEE", "TOFFEE", "lettering.py")
-    assert stale() == {"reader"}
+    assert stale() == {"reader", "segmenter"}

@@ -116,6 +116,8 @@ def test_a_disk_that_is_too_small_is_refused(hub, asked):
 def test_samples_stored_under_a_commit_are_found_until_a_file_that_is_read_changes(hub):
     """The stored run is of format 1. Each look has an empty cache, which knows nothing of the first commit."""
     shutil.copytree(ROOT / "tests/stored/format-1-hub", ".", dirs_exist_ok=True)
+    with Path("params.yaml").open("a") as params:
+        params.write("segmenter: {name: 'stand_ins:Segmenter'}\n")
     hub.publish("test/mini", {"README.md": b"A new model card"})
     assert "1 images, 0 to make" in occtext_here("run", "--dry-run", **hub.environment("first"))
     assert occtext_here("prune", **hub.environment("first")).startswith("0 files")

@@ -48,8 +48,8 @@ class Actor(Worker):
             download.fetch()
             self.fetched.add(download)
 
-    def hold(self, key: str, load: Any, what: str) -> Any:
-        return super().hold(key, importing()(load) if "transformers" not in sys.modules else load, what)
+    def load(self, key: str, load: Any, what: str) -> Any:
+        return super().load(key, importing()(load) if "transformers" not in sys.modules else load, what)
 
 
 @dataclass(frozen=True)

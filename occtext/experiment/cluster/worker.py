@@ -1,33 +1,24 @@
 """Working through a shard, or a batch for a judge. Nothing here needs Ray."""
 
-import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from functools import partial
 from itertools import batched, groupby
 from typing import Any
 
 from occtext.core.errors import NonFiniteError, OcctextError, SetupError
 from occtext.core.files import cache_folder, write_atomically
-from occtext.core.readers.picture_reader import png, read_picture
+from occtext.core.readers.picture_reader import png
 from occtext.core.records import Rendering, Runtime
 from occtext.core.tracebacks import describe, failure_facts
-from occtext.evaluation.findings import finding_record
 from occtext.evaluation.judges import Judges, NamedJudge
+from occtext.evaluation.panel import Case, Findings, Panel
 from occtext.experiment.store import EncodedSample, Record
 from occtext.methods import method_named
 
 from .shards import ShardItem, resident_key
 
 JUDGED_TOGETHER = 8
-
-
-@dataclass(frozen=True)
-class JudgeInput:
-    """A picture for the judges."""
-
-    image: bytes
-    occluder: str
 
 
 class Worker:
@@ -38,22 +29,25 @@ class Worker:
         self.key: str | None = None
         self.held: Any = None
 
-    def hold(self, key: str, load: Any, what: str) -> Any:
+    def hold(self, key: str, load: Callable[[], Any]) -> Any:
         from occtext.engine.ops.device import release_memory
 
         if key != self.key:
             self.key = self.held = None
             release_memory()
-            try:
-                self.held = load()
-                self.key = key
-            except OcctextError:
-                raise
-            except Exception as error:
-                log = cache_folder() / "tracebacks" / f"{key}.txt"
-                write_atomically(log, failure_facts(error)["traceback"])
-                raise SetupError(f"cannot load {what}: {describe(error)}; the traceback is in {log}") from error
+            self.held = load()
+            self.key = key
         return self.held
+
+    def load(self, key: str, load: Callable[[], Any], what: str) -> Any:
+        try:
+            return load()
+        except OcctextError:
+            raise
+        except Exception as error:
+            log = cache_folder() / "tracebacks" / f"{key}.txt"
+            write_atomically(log, failure_facts(error)["traceback"])
+            raise SetupError(f"cannot load {what}: {describe(error)}; the traceback is in {log}") from error
 
     def generate(self, items: Sequence[ShardItem]) -> Iterator[EncodedSample]:
         """In order. The device works on while the last picture is encoded and stored."""
@@ -72,7 +66,9 @@ class Worker:
         sample = item.sample
         method = method_named(sample.method)
         device = choose_device(self.runtime)
-        model = self.hold(resident_key(sample), lambda: method.load(sample.recipe, self.runtime), sample.method)
+        key = resident_key(sample)
+        load = partial(method.load, sample.recipe, self.runtime)
+        model = self.hold(key, partial(self.load, key, load, sample.method))
         try:
             with metered(device) as cost:
                 rendering = method.render(model, sample, item.share)
@@ -82,30 +78,17 @@ class Worker:
         own_cost = dict.fromkeys(cost) if rendering.shared else cost
         return rendering, {"device": device_name(device), "shared": rendering.shared, **own_cost, **rendering.details}
 
-    def judge(self, judges: Judges, inputs: Sequence[JudgeInput], role: str) -> Iterator[Record]:
-        """What the `reader` or the `detector` finds in each picture."""
+    def judge(self, judges: Judges, cases: Sequence[Case]) -> Iterator[Findings]:
         from occtext.engine.ops.device import choose_device
 
-        named: NamedJudge = getattr(judges, role)
-        look = self.hold(named.key, lambda: named.judge.load(str(choose_device(self.runtime))), named.title)
-        for occluder, group in groupby(inputs, key=lambda each: each.occluder):
-            query = [occluder] if role == "detector" else []
-            for batch in batched((each.image for each in group), JUDGED_TOGETHER):
+        def load(named: NamedJudge) -> Any:
+            return self.load(named.key, partial(named.judge.load, str(choose_device(self.runtime))), named.title)
+
+        panel: Panel = self.hold(judges.key, partial(Panel, judges, load))
+        for _, group in groupby(cases, key=lambda case: case.occluder):
+            for batch in batched(group, JUDGED_TOGETHER):
                 # Not the list itself: Ray calls `send`, which its iterator lacks.
-                yield from (finding for finding in findings(look, batch, query, role))
-
-
-def findings(look: Any, contents: Sequence[bytes], query: list[str], role: str) -> list[Record]:
-    try:
-        images = [read_picture(io.BytesIO(content)) for content in contents]
-        return [
-            {"status": "ok", "size": image.size, "found": list(map(finding_record, found))}
-            for image, found in zip(images, look(images, *query), strict=True)
-        ]
-    except Exception as error:
-        if len(contents) > 1:  # only the picture at fault fails
-            return [finding for content in contents for finding in findings(look, [content], query, role)]
-        return [{"status": f"{role}-error", **failure_facts(error)}]
+                yield from (findings for findings in panel.findings(batch))
 
 
 def encode(rendering: Rendering, facts: Record) -> EncodedSample:

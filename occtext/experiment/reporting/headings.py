@@ -6,6 +6,8 @@ HEADINGS = {
     "detect_rate": "Detection rate",
     "false_positive_rate": "False positives",
     "text_sim_whole": "Similarity of all text",
+    "present_rate": "Object present",
+    "hidden": "Ink hidden",
     "covered": "Region covered",
     "occ_align_found": "Alignment to text found",
     "n": "Samples",

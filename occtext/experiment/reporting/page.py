@@ -18,7 +18,7 @@ from .headings import heading
 from .results import RunScores
 
 SAMPLE = ("method", "scenario", "status", "image", "failure", "error", "overlay")
-FACTS = ("read", "success", "text_sim", "occ_align", "depth", "confidence")
+FACTS = ("read", "success", "text_sim", "occ_align", "depth", "hidden", "confidence")
 """The columns that stand beside an enlarged picture."""
 
 Settings = dict[str, list[str]]

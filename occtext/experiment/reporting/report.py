@@ -68,7 +68,7 @@ def origins(summaries: Sequence[Summary]) -> list[str]:
     """A line for each set of weights and judges."""
     lines = []
     for row in tables.sources(summaries).cells.to_dict("records"):
-        judges = " and ".join(row[role] for role in JUDGES)
+        judges = ", ".join(row[role] for role in JUDGES)
         lines.append(f"{row['methods']}: {row['weights']} in {row['precision']}; judged by {judges}")
     return lines
 

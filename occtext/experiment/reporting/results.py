@@ -6,23 +6,14 @@ from functools import cached_property
 
 from occtext.core.keys import digest
 from occtext.core.records import Sample
-from occtext.evaluation.findings import Detection
-from occtext.evaluation.judges import Judges
 from occtext.evaluation.scores import Score, measure
+from occtext.experiment.judging import finding_names
 from occtext.experiment.plan import Arm, Plan
-from occtext.experiment.store import Record, Store, finding_name
+from occtext.experiment.store import Record, Store
 
 from .summary import Summary
 
 FROM_RECORD = ("image", "seconds", "peak_vram_gb", "peak_allocated_gb", "fallback", "device", "offload", "error")
-
-
-def finding_names(judges: Judges, sample: Sample, record: Record) -> dict[str, str]:
-    """A finding is keyed by the judge and the picture's bytes, and for the detector by what it looks for."""
-    return {
-        "reader": finding_name(judges.reader.key, record["sha256"], ""),
-        "detector": finding_name(judges.detector.key, record["sha256"], sample.scenario.occluder),
-    }
 
 
 @dataclass(frozen=True)
@@ -38,9 +29,8 @@ class RunScores:
     def key(self) -> str:
         """Of all that the report and MLflow show."""
         plan = self.plan
-        judges = self.plan.judges
         rows = [(arm.label, arm.recipe.key, arm.threshold) for arm in plan.arms]
-        setting = (plan.experiment.profile, judges.reader.key, judges.detector.key, plan.references, plan.scenarios)
+        setting = (plan.experiment.profile, plan.judges.key, plan.references, plan.scenarios)
         return digest(os.path.relpath(self.store.root), setting, rows, repr(self.scores))
 
     @property
@@ -71,19 +61,18 @@ class RunScores:
             "occluder": scenario.occluder,
             "weights": " + ".join(map(str, arm.recipe.weights)),
             "precision": arm.recipe.precision,
-            "reader": judges.reader.title,
-            "detector": judges.detector.title,
+            **{role: named.title for role, named in judges._asdict().items()},
             **{name: record.get(name) for name in FROM_RECORD},
         }
         if record["status"] != "ok":
             return replace(Score(**row), error=self.error(record, f"{self.store.stem(sample)}.json"))
         found = {}
-        for role, name in finding_names(judges, sample, record).items():
+        for role, name in finding_names(judges, scenario, record["sha256"], arm.has_occluder).items():
             found[role] = finding = self.store.read(name) or {"status": "unscored"}
-            if finding["status"] != "ok":
+            awaits_success = role == "segmenter" and finding["status"] == "unscored"  # as stored by a release before
+            if finding["status"] != "ok" and not awaits_success:
                 return replace(Score(**row), status=finding["status"], error=self.error(finding, name))
-        detections = [Detection(**detection) for detection in found["detector"]["found"]]
-        score = Score(**row, **measure(scenario, found["reader"], detections, arm.threshold, arm.has_occluder))
+        score = Score(**row, **measure(scenario, found, arm.threshold))
         score.overlay["maps"] = record.get("maps")
         return score
 

@@ -21,6 +21,8 @@ HEADLINE = {"text_sim": "text_sim", "occ_align": "occ_align", "detect_rate": "de
 FURTHER = {
     "exact_match": "exact",
     "text_sim_whole": "text_sim_whole",
+    "present_rate": "present",
+    "hidden": "hidden",
     "covered": "covered",
     "occ_align_found": "occ_align_found",
     "false_positive_rate": "false_positive",
@@ -30,7 +32,7 @@ METRICS = HEADLINE | FURTHER
 """Metric name -> the column that it is the mean of."""
 
 NUMBERS = [*METRICS.values(), "whole_frame", "seconds", "peak_vram_gb", "peak_allocated_gb"]
-JUDGES = ("reader", "detector")
+JUDGES = ("reader", "detector", "segmenter")
 PROVENANCE = ("weights", "precision", *JUDGES, "device", "offload")
 
 

@@ -29,7 +29,7 @@ NOT_KNOWN = "–"
 PAPER_METRICS = ("text_sim", "occ_align", "detect_rate")
 THRESHOLDS = (0.1, 0.25, 0.35, 0.5, 0.7, 0.9)
 ABLATION = ("flux-text", "flux-sgmi", "flux-stacking", "dual-stream")
-CONTROLS = ("flux-text", "flux-sgmi", "flux-stacking", "flux-sgmi-edit")
+CONTROLS = ("flux-text", "flux-sgmi", "flux-stacking", "flux-sgmi-edit", "flux-sgmi-pull")
 PUBLISHED: dict[str, dict[str, float]] = {
     # From Tables I to III of the paper; GB is peak memory.
     "sdxl": {"text_sim": 0.5716, "occ_align": 0.2709, "detect_rate": 0.8125, "GB": 17},
@@ -188,6 +188,7 @@ def depth_row(summary: Summary) -> dict[str, str]:
         "method": summary.label,
         "in front": str(depths["front"]),
         "behind": str(depths["behind"]),
+        "apart": str(depths["apart"]),
         "depth unknown": str(depths["unknown"]),
         "whole-frame boxes": str(summary.whole_frame_boxes),
         "failures": ", ".join(f"{reason}: {count}" for reason, count in summary.failures().most_common()),
