@@ -32,14 +32,17 @@ class Source:
 
 TUNING = Source(
     1,
-    "CAT Ink SALE WOLF Bread RADIO TULIP MARKET Winter SILVER HARBOUR Gardens NORTHERN LIFETIME",
-    "DejaVuSans-Bold DejaVuSerif-Bold DejaVuSansMono cmss10 DejaVuSerif-BoldItalic",
+    "CAT Ink FOX Sky SALE WOLF Echo Bread RADIO JUICE MARKET Winter Meadow HARBOUR WHISPER NORTHERN Daylight",
+    "DejaVuSans-Bold DejaVuSans-BoldOblique DejaVuSansMono DejaVuSansMono-Bold DejaVuSerif DejaVuSerif-Bold "
+    "DejaVuSerif-BoldItalic STIXGeneralBol STIXGeneralBolIta cmb10 cmss10",
 )
 REPORTED = Source(
-    2,
-    "FOX TEA Sky MILK YARD Echo LEMON Train JUICE BRIDGE VELVET Meadow WHISPER Lantern ALPHABET Daylight",
-    "DejaVuSans-Bold DejaVuSerif DejaVuSans-BoldOblique DejaVuSansMono-Bold STIXGeneralBol STIXGeneralBolIta cmb10",
+    3,
+    "OWL GYM Red PARK WAVE Nova PIANO Coast HOTEL CASTLE ORANGE Spring THUNDER Bicycle MOUNTAIN Saturday",
+    "DejaVuSans-Bold DejaVuSans-BoldOblique DejaVuSerif-Bold STIXGeneralBol "
+    "DejaVuSans DejaVuSansMono-BoldOblique STIXGeneral cmtt10",
 )
+"""The judge was never adjusted on these words, nor on the last four fonts."""
 
 
 @dataclass(frozen=True)

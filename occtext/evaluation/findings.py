@@ -44,7 +44,7 @@ class Occlusion:
     hidden: float | None
     """The share of the lettering's ink."""
     similarity: float
-    """Of the better reading: the picture's as it is, or with the object painted out."""
+    """Of the best reading, with the object painted out or not."""
 
 
 def finding_record(found: Fragment | Detection) -> dict[str, Any]:

@@ -67,7 +67,7 @@ def colours_of(pixels: np.ndarray, margin: int, thing: np.ndarray) -> Colours | 
             ground = np.median(bare, axis=0)
             cores = found & (unlike >= np.quantile(unlike[found], 0.7))
             colours = Colours(ground, np.median(pixels[cores], axis=0), np.quantile(distance(bare, ground), 0.75))
-            return colours if colours.contrast > LEAST_CONTRAST else None
+            return colours if colours.contrast > LEAST_CONTRAST + 2 * colours.grain else None
     return None
 
 

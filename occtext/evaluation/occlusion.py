@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 from PIL import Image
@@ -13,20 +14,21 @@ from .cover import Cover, cover_of
 from .findings import Depth, Detect, Detection, Fragment, Occlusion, Read, Segment
 from .ink import widened
 from .strips import lines_of
-from .text import Match, match_text
+from .text import Match, match_text, reads
 
 LEAST_HIDDEN = 0.02
-MOST_ON_TOP = 0.55
-"""Of the ink within the outline. Some always seems so, for letters touch the object and it has lines of its own."""
 
 WORKING_SIDE = 1024
 """Larger pictures are reduced to it."""
+SECOND_SIDE = 512
+"""A word that does not read is tried again at it."""
 MOST_OBJECTS = 3
 LIKELY = 0.5
 SURE = 0.75
 """Scores of a detection. Below the first there is a closer look, which has three chances and so needs the second."""
 CLOSE_UP = 0.65
 """Of the picture's shorter side."""
+SIMILARITY = attrgetter("similarity")
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,8 @@ class OcclusionJudge:
     ) -> list[Occlusion]:
         """One for each such object. `fragments` and `detections` are what was found in the whole picture."""
         scale = min(1, WORKING_SIDE / max(image.size))
-        image = image.resize([max(1, round(side * scale)) for side in image.size], Image.Resampling.LANCZOS)
-        fragments = [Fragment(each.text, (scale * np.array(each.corners)).tolist()) for each in fragments]
-        match = match_text(fragments, text)
+        image = resized(image, scale)
+        match = match_text(scaled(fragments, scale), text)
         objects = distinct(detections)
         if not objects or objects[0].score < LIKELY:
             objects = self.closer_look(image, occluder, match) or objects
@@ -64,10 +65,30 @@ class OcclusionJudge:
 
     def examine(self, image: Image.Image, text: str, first: Match, found: Detection) -> Occlusion:
         outline = np.asarray(self.segment(image, found.box), bool)
-        (fragments,) = self.read([painted_out(image, outline)])  # readers take an object for a letter, or give up
-        match = max(match_text(fragments, text), first, key=lambda each: each.similarity)
+        match = self.best_reading(image, outline, text, first)
         depth, hidden = verdict(cover_of(image, lines_of(match.fragments, text), outline))
         return Occlusion(found.box, found.score, depth, hidden, match.similarity)
+
+    def best_reading(self, image: Image.Image, outline: np.ndarray, text: str, first: Match) -> Match:
+        """Readers take an object for a letter, or give up beside it. What they read changes with the size."""
+        bare = painted_out(image, outline)
+        best = max(self.match(bare, text), first, key=SIMILARITY)
+        for view in (bare, image):
+            if not reads(best.similarity, text):
+                best = max(best, self.match(view, text, SECOND_SIDE / max(image.size)), key=SIMILARITY)
+        return best
+
+    def match(self, image: Image.Image, text: str, scale: float = 1) -> Match:
+        (fragments,) = self.read([resized(image, scale)])
+        return match_text(scaled(fragments, 1 / scale), text)
+
+
+def resized(image: Image.Image, scale: float) -> Image.Image:
+    return image.resize([max(1, round(side * scale)) for side in image.size], Image.Resampling.LANCZOS)
+
+
+def scaled(fragments: Sequence[Fragment], scale: float) -> list[Fragment]:
+    return [Fragment(each.text, (scale * np.array(each.corners)).tolist()) for each in fragments]
 
 
 def verdict(cover: Cover | None) -> tuple[Depth, float | None]:
@@ -77,7 +98,7 @@ def verdict(cover: Cover | None) -> tuple[Depth, float | None]:
     share = round(cover.overlapping / cover.whole, 2)
     if share < LEAST_HIDDEN:
         return "apart", share
-    if cover.on_top > MOST_ON_TOP * (cover.on_top + cover.missing):
+    if cover.on_top > cover.missing:  # there is some of both, since letters touch the object and fonts differ
         return "behind", 0.0
     return "front", share
 

@@ -8,7 +8,7 @@ from occtext.core.records import Scenario
 
 from .boxes import alignment, area, bounds, covered
 from .findings import Detection, Fragment, Occlusion
-from .text import match_text, normalise
+from .text import match_text, reads
 
 SUCCESS_VERSION = 2
 """Raised whenever `success` changes its meaning, so that MLflow never compares the two."""
@@ -17,7 +17,6 @@ SUCCESS_MEANS = (
     "and the word still reads: at most a quarter of its letters are wrong, or one of three"
 )
 
-READABLE = 0.75
 WHOLE_FRAME = 0.9
 NOT_IN_FRONT = {"apart": "misses the text", "behind": "behind the text", "unknown": "ink not made out"}
 
@@ -106,8 +105,3 @@ def outcome(objects: Sequence[Occlusion], text: str) -> dict[str, Any]:
     chosen = max(objects, key=lambda each: (each.depth == "front", reads(each.similarity, text), each.score))
     failure = NOT_IN_FRONT.get(chosen.depth) if reads(chosen.similarity, text) else "unreadable"
     return {"present": True, "depth": chosen.depth, "hidden": chosen.hidden, "success": not failure, "failure": failure}
-
-
-def reads(similarity: float, text: str) -> bool:
-    """A word of three letters may lose one, or no object could hide any. A shorter one may not."""
-    return similarity >= (0.66 if len(normalise(text)) == 3 else READABLE)

@@ -39,7 +39,9 @@ class Separated:
 def separated(pixels: np.ndarray, colours: Colours, outline: np.ndarray, vicinity: np.ndarray) -> Separated | None:
     """None if there is no ink. The object's thin parts are looked for in its `vicinity`."""
     parts = outline | colours.is_foreign(pixels) & vicinity
-    whole = parts & ndimage.binary_propagation(outline, mask=widened(parts, WIDEST_GAP))
+    seeds = outline.copy()
+    seeds[[0, -1]] = parts[[0, -1]]  # the rest of the object may lie beyond the strip
+    whole = parts & ndimage.binary_propagation(seeds, mask=widened(parts, WIDEST_GAP))
     clear_ink = marks((colours.inkiness(pixels) > 0.5) & ~widened(whole, 1))
     if not clear_ink.any():
         return None
@@ -59,4 +61,7 @@ def strokes_like(ink: np.ndarray, stroke: float, pixels: np.ndarray, colours: Co
     inkiness = colours.inkiness(pixels)
     narrow = (ndimage.white_tophat(inkiness, too_wide) > 0.1) & (inkiness > 0.6)
     narrow &= ~widened(at_least(same_colour, too_wide), 5)
-    return ndimage.binary_dilation(narrow & same_colour, iterations=2, mask=narrow)  # with their soft edges
+    strokes = ndimage.binary_dilation(narrow & same_colour, iterations=2, mask=narrow)  # with their soft edges
+    # White letters on a white clock show only where they cross its rim.
+    runs_on = ndimage.binary_dilation(ink & same_colour, iterations=round(6 * stroke), mask=at_least(same_colour, 2))
+    return strokes | runs_on

@@ -49,12 +49,12 @@ class Line:
         rows, columns = np.nonzero(ink)
         turn = cmath.rect(1, tilt)
         points = (columns + 1j * rows - complex(ink.shape[1] / 2, HEIGHT)) / turn / self.scale
-        left, right = points.real.min(), points.real.max()
+        half_length = abs(self.along) / 2  # the ends stay, for letters that lie on the object are not in `ink`
         top, bottom = np.quantile(points.imag, [0.02, 0.98])
         direction = turn * self.along / abs(self.along)
-        centre = self.centre + direction * complex(left + right, top + bottom) / 2
+        centre = self.centre + direction * 1j * (top + bottom) / 2
         height = max((bottom - top) / INK_HEIGHT, self.height / 4)
-        return replace(self, centre=centre, along=direction * max(right - left, height / 4), height=height)
+        return replace(self, centre=centre, along=direction * 2 * half_length, height=height)
 
     def strip(self, image: Image.Image) -> np.ndarray:
         """Black beyond the picture."""

@@ -10,6 +10,8 @@ from rapidfuzz.distance import Levenshtein
 from .findings import Fragment
 from .reading_order import reading_orders
 
+READABLE = 0.75
+
 
 @dataclass(frozen=True)
 class Match:
@@ -47,3 +49,8 @@ def match_in_order(ordered: Sequence[Fragment], everything: Sequence[Fragment], 
                 break
     crosswise = sorted(normalise(fragment.text) for fragment in everything if fragment not in ordered)
     return Match(best, Levenshtein.normalized_similarity("".join(texts + crosswise), wanted), run)
+
+
+def reads(similarity: float, text: str) -> bool:
+    """A word of three letters may lose one, or no object could hide any. A shorter one may not."""
+    return similarity >= (0.66 if len(normalise(text)) == 3 else READABLE)
