@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from occtext.bench import checkpoints
+from occtext.bench.cap import cap_memory
 from occtext.bench.speed import SCENARIO
 from occtext.core.needs import Needs
 from occtext.core.records import Recipe, Runtime, Sample
@@ -18,8 +19,6 @@ from occtext.engine.ops.device import choose_device, device_name, metered
 from occtext.methods import method_named
 from occtext.methods.stock import StockPipeline, part_bytes
 from occtext.weights.pipelines import dtype_of
-
-from .cap import cap_memory
 
 BUILDERS: dict[str, Any] = {
     "sdxl": checkpoints.sdxl,

@@ -15,6 +15,7 @@ from diffusers import FluxTransformer2DModel
 from safetensors.torch import save_file
 
 from occtext.bench import checkpoints
+from occtext.bench.cap import cap_memory
 from occtext.bench.single_files import original_layout, scaled_fp8
 from occtext.bench.speed import SCENARIO
 from occtext.core.records import Runtime, Sample
@@ -24,7 +25,6 @@ from occtext.experiment.cluster.shards import ShardItem
 from occtext.experiment.cluster.worker import Worker
 from occtext.methods import method_named
 
-from .cap import cap_memory
 from .cold import cold
 
 FIVE = ("dual-stream", "flux-stacking", "flux", "flux-sgmi", "flux-text")

@@ -29,6 +29,7 @@ class Tap:
     base: KV
     mask: Tensor
     seen: tuple[Tensor, Tensor, Tensor]
+    bias: Tensor | None = None
 
     def __call__(
         self,
@@ -51,7 +52,7 @@ class Tap:
         k, v = (torch.where(self.mask[:, None, None], own, base) for own, base in zip((k, v), self.base, strict=True))
         self.seen = (q, k, v)
         q, k, v = (t.transpose(1, 2) for t in (q, k, v))
-        out = F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
+        out = F.scaled_dot_product_attention(q, k, v, self.bias).transpose(1, 2).flatten(2)
         if encoder_hidden_states is None:
             return out
         n = encoder_hidden_states.shape[1]

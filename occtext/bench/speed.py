@@ -1,7 +1,8 @@
 """The literal method and ours, side by side in one process, on random weights."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,8 @@ from occtext.core.errors import SetupError
 from occtext.core.needs import Needs
 from occtext.core.records import Rendering, Runtime, Sample
 from occtext.core.scenarios import make_scenario
-from occtext.core.settings import FluxSettings, GlyphSettings, MaskSettings, Precision
+from occtext.core.schema import build
+from occtext.core.settings import FluxSettings, GlyphSettings, MaskSettings, ObjectSettings, Precision
 from occtext.engine.flux1.backbone import Flux1
 from occtext.engine.flux1.checkpoint import LoadedCheckpoint
 from occtext.engine.ops.device import (
@@ -21,7 +23,6 @@ from occtext.engine.ops.device import (
     device_name,
     metered,
     now,
-    release_memory,
     should_compile,
     this_machine,
 )
@@ -31,11 +32,14 @@ from occtext.render.resident import ResidentModel, token_mask
 from occtext.render.variants import VARIANTS
 
 from . import checkpoints
+from .cap import cap_memory
 from .reference import Literal, inputs_for
 
 NEEDED_GB = 45  # the stock pipeline, whole, beside the literal attention matrix
-TINY = FluxSettings(size=(64, 64), text_tokens=32, steps=5, mask=MaskSettings(cutoff=1))
+TINY = FluxSettings(size=(96, 96), text_tokens=32, steps=5, mask=MaskSettings(cutoff=1))
 SCENARIO = {"id": "bench", "text": "COFFEE", "scene": "a red poster", "occluder": "umbrella"}
+NEW_TEXT = "COCOA"
+"""Timed pictures have new prompts, so that encoding is measured."""
 
 
 class StockFp8(nn.Module):
@@ -118,9 +122,7 @@ class Bench:
         for tap in literal.taps.values():
             vars(tap).clear()  # 1.6 GB of Q, K and V, which would count towards our peaks
         self.pipeline.to("cpu", silence_dtype_warnings=True)  # as the loader leaves it
-        self.time_ours("bf16")
-        self.time_ours("fp8", "fast")
-        release_memory()
+        self.time_ours()
         self.pipeline.transformer.to(self.device)
         if self.compiled:
             self.pipeline.transformer.compile_repeated_blocks(fullgraph=True, dynamic=False)
@@ -130,19 +132,63 @@ class Bench:
         time_literal("literal-fp8")
         return self.figures
 
-    def time_ours(self, *precisions: Precision) -> None:
-        release_memory()
-        model = self.resident(precisions[0])
-        for path in precisions:
-            settings = replace(self.settings, precision=path)
-            fixed = self.sample(replace(settings, glyph=GlyphSettings(polarity="dark")))
-            start = now(self.device)
-            with torch.inference_mode():
-                self.compare(path, model.prepare(Request(fixed, central_mask(settings.size)))().latents)
-            self.note("first_image_seconds", path, now(self.device) - start)
-            model.render(Request(self.sample(replace(settings, steps=1), "flux")))  # warms the decoder up
-            with metered(self.device) as cost:  # a new prompt, so that encoding is measured
-                details = model.render(Request(self.sample(settings, text="COCOA"))).details
-            self.note("seconds_per_image", path, details["denoise_seconds"])
-            for topic in ("encode_seconds", "decode_seconds", "passes", "peak_vram_gb", "peak_allocated_gb"):
-                self.note(topic, path, (details | cost)[topic])
+    def time_ours(self) -> None:
+        """Each in the memory that is promised for it."""
+        with self.capped("bf16", 22) as model:
+            whole = self.time_dual_stream(model, "bf16")
+            layered = self.time_layered(model, "bf16")
+        with self.capped("fp8", 14.5) as model:
+            self.time_dual_stream(model, "fp8")
+            self.time_layered(model, "fp8")
+            self.time_picture(model, "again-fp8", self.layered("fp8", place="left"), share=True)
+            self.time_dual_stream(model, "fast")
+            self.time_layered(model, "fast")
+        with self.capped("bf16", 11) as model:
+            self.warm_up(model, self.settings)
+            offloaded = self.time_picture(model, "bf16-11gb", self.sample(self.settings, text=NEW_TEXT))
+            self.note("same_picture", "bf16-11gb", offloaded.image == whole.image)
+            offloaded = self.time_layered(model, "bf16", suffix="-11gb")
+            self.note("same_picture", "layered-bf16-11gb", offloaded.image == layered.image)
+
+    @contextmanager
+    def capped(self, precision: Precision, gigabytes: float) -> Iterator[ResidentModel]:
+        cap_memory(gigabytes)
+        model = self.resident(precision)
+        yield model
+        vars(model).clear()  # the caller's name for it outlives the block
+        cap_memory(None)
+
+    def warm_up(self, model: ResidentModel, settings: FluxSettings) -> None:
+        """The decoder; and the encoders, which are pinned at their second use."""
+        for text in ("TEA", "MILK"):
+            model.render(Request(self.sample(replace(settings, steps=1), "flux", text=text)))
+
+    def time_dual_stream(self, model: ResidentModel, precision: Precision) -> Rendering:
+        settings = replace(self.settings, precision=precision)
+        fixed = self.sample(replace(settings, glyph=GlyphSettings(polarity="dark")))
+        start = now(self.device)
+        with torch.inference_mode():
+            self.compare(precision, model.prepare(Request(fixed, central_mask(settings.size)))().latents)
+        self.note("first_image_seconds", precision, now(self.device) - start)
+        self.warm_up(model, settings)
+        return self.time_picture(model, precision, self.sample(settings, text=NEW_TEXT))
+
+    def layered(self, precision: Precision, place: str = "top", text: str = NEW_TEXT) -> Sample:
+        """At these places the picture's edge takes nothing off the mask."""
+        settings = replace(self.settings, precision=precision, object=build(ObjectSettings, {"place": place}))
+        return self.sample(settings, "layered", text=text, region="0.3,0.4,0.7,0.6")
+
+    def time_layered(self, model: ResidentModel, precision: Precision, suffix: str = "") -> Rendering:
+        path = f"layered-{precision}{suffix}"
+        model.render(Request(self.layered(precision, text="JUICE")))
+        rendering = self.time_picture(model, path, self.layered(precision))
+        self.note("mask_share", path, float(rendering.maps["mask"].mean()))
+        return rendering
+
+    def time_picture(self, model: ResidentModel, path: str, sample: Sample, share: bool = False) -> Rendering:
+        with metered(self.device) as cost:
+            rendering = model.render(Request(sample, share=share))
+        self.note("seconds_per_image", path, rendering.details["denoise_seconds"])
+        for topic in ("encode_seconds", "decode_seconds", "passes", "offload", "peak_vram_gb", "peak_allocated_gb"):
+            self.note(topic, path, (rendering.details | cost)[topic])
+        return rendering

@@ -25,20 +25,26 @@ from occtext.render.renderer import Renderer, checked_request
 from occtext.render.variants import VARIANTS
 
 MAX_SEEDS = 64
-PLACING = {"object.place", "object.overlap", "object.size", "object.tries"}
+PLACING = {
+    "dual-stream-plus": {"object.place", "object.overlap", "object.size", "object.tries"},
+    "layered": {"object.place", "layer.reach", "layer.size"},
+}
+"""The settings that say where a method puts the occluder."""
 
 
 def render(arguments: Namespace) -> None:
     warnings.showwarning = lambda message, *_, **__: note(message)
     earlier = read_request(arguments.source) if arguments.source else {}
+    method = arguments.method or ("layered" if arguments.at else earlier.get("method", "dual-stream"))
     settings = settings_of(arguments, earlier)
-    scenario = scenario_of(arguments, earlier)
+    scenario = scenario_of(arguments, earlier) | {"at": box_of(arguments, earlier, method)}
     seeds = parse_seeds(arguments.seeds or earlier.get("seed", 0))
     if len(seeds) > MAX_SEEDS:
         raise InputError(f"render takes at most {MAX_SEEDS} seeds: use `occtext run` for more")
-    method = arguments.method or earlier.get("method", "dual-stream")
-    if (arguments.place or arguments.overlap) and method != "dual-stream-plus":
-        raise InputError("--place and --overlap need --method dual-stream-plus")
+    if arguments.place and method not in PLACING:
+        raise InputError("--place needs --method layered or dual-stream-plus")
+    if arguments.overlap and method != "dual-stream-plus":
+        raise InputError("--overlap needs --method dual-stream-plus; layered has --set layer.reach=0.5, in letters")
     if arguments.preview and (arguments.base or arguments.explain):
         raise InputError("--preview stops before there is a picture for --base or --explain")
 
@@ -93,20 +99,36 @@ def settings_given(arguments: Namespace) -> Tree:
 
 def settings_of(arguments: Namespace, earlier: Tree) -> Tree:
     chosen = settings_given(arguments)
-    return merge(earlier.get("settings", {}), {"revision": None} if "model" in chosen else {}, chosen)
+    forgotten: Tree = {"revision": None} if "model" in chosen else {}
+    if arguments.at or arguments.mask:
+        forgotten["object.place"] = "auto"
+    return merge(earlier.get("settings", {}), forgotten, chosen)
+
+
+def placing_given(arguments: Namespace, method: str) -> list[str]:
+    """What the command says of the occluder's place. It may say so in one way."""
+    settings = sorted(PLACING.get(method, set()) & flatten(settings_given(arguments)).keys())
+    ways = [f"--{name}" for name in ("mask", "at") if getattr(arguments, name)] + [", ".join(settings)] * bool(settings)
+    if len(ways) > 1:
+        raise InputError(f"{' and '.join(ways)} both say where the occluder goes: give one of them")
+    return ways
 
 
 def mask_of(arguments: Namespace, earlier: Tree, method: str) -> Mask | None:
-    placing = sorted(PLACING & flatten(settings_given(arguments)).keys()) if method == "dual-stream-plus" else []
-    if arguments.mask and placing:
-        raise InputError(f"--mask and {', '.join(placing)} both say where the occluder goes: give one of them")
     if arguments.mask:
         return read_picture(arguments.mask, ground="black")
-    if placing and earlier.get("mask") is not None:
-        note(f"the mask stored in {arguments.source} gives way to {', '.join(placing)}")
+    if (ways := placing_given(arguments, method)) and earlier.get("mask") is not None:
+        note(f"the mask stored in {arguments.source} gives way to {ways[0]}")
         return None
-    keeps_mask = method in VARIANTS and VARIANTS[method].dual and not arguments.preview
+    keeps_mask = method in VARIANTS and VARIANTS[method].has_mask and not arguments.preview
     return earlier.get("mask") if keeps_mask else None
+
+
+def box_of(arguments: Namespace, earlier: Tree, method: str) -> Any:
+    """A stored one gives way to any other word on the place, and to another method."""
+    if placing_given(arguments, method) or method != "layered":
+        return arguments.at
+    return earlier.get("scenario", {}).get("at")
 
 
 def scenario_of(arguments: Namespace, earlier: Tree) -> Tree:
@@ -126,7 +148,8 @@ def beside(path: Path, label: object) -> Path:
 def save(renderer: Renderer, picture: Picture, path: Path, extras: list[str]) -> None:
     picture.save(path, overwrite=True)
     if picture.used_fallback:
-        note("attention did not locate the occluder, so the mask is the fallback")
+        lost = "the lettering" if picture.sample.method == "layered" else "the occluder"
+        note(f"{lost} could not be located, so the mask is the fallback")
     if "mask" in extras:
         picture.mask_image().save(beside(path, "mask"))
     if "base" in extras:

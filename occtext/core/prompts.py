@@ -4,10 +4,6 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    pass
 
 Span = tuple[int, int]
 QUOTES = "\"'“”‘’„«»「『"
@@ -38,6 +34,10 @@ def base_prompt(scene: str, text: str) -> str:
 
 def edit_prompt(scene: str, text: str, occluder: str) -> str:
     return f"{base_prompt(scene, text)}, partly hidden by the {occluder} in front of it"
+
+
+def object_prompt(occluder: str) -> str:
+    return f"a {occluder}"
 
 
 def find_text(prompt: str, text: str) -> Span | None:

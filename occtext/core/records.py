@@ -33,6 +33,8 @@ class Scenario:
     scene: str = ""
     category: str = ""
     region: Box = (0.13, 0.4, 0.87, 0.6)
+    at: Box | None = None
+    """Where `layered` puts the occluder, if not on the lettering."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from occtext.core.readers.yaml_reader import Document, Items, Null, read_yaml_as
 
 from . import prompts
 from .errors import InputError, note, unknown
+from .keys import plain
 from .records import Box, Scenario
 
 MAX_SCENARIOS = 20_000
@@ -29,7 +30,7 @@ COLUMNS = Columns(known=(*FIELDS, *CORNERS), identifying=("text", "occluder"), n
 def make_scenario(values: Mapping[str, Any]) -> Scenario:
     if others := values.keys() - COLUMNS.known:
         raise unknown("field", min(others), FIELDS)
-    given = {name: clean(name, values.get(name) or "") for name in FIELDS if name != "region"}
+    given = {name: clean(name, values.get(name) or "") for name in FIELDS if name not in ("region", "at")}
     given["occluder"] = re.sub(r"^(an?|the) ", "", given["occluder"], flags=re.IGNORECASE).rstrip(".")
     given["category"] = given["category"].lower()
     for name in ("id", "text", "occluder"):
@@ -55,7 +56,8 @@ def make_scenario(values: Mapping[str, Any]) -> Scenario:
             raise InputError(f"{name} does not contain the text {text!r}")
     if not prompts.find_occluder(given["edit_prompt"], occluder, text):
         raise InputError(f"edit_prompt does not name the occluder {occluder!r}")
-    return Scenario(**given, region=region_of(values))
+    at = parse_region(values["at"], "at") if values.get("at") else None
+    return Scenario(**given, region=region_of(values), at=at)
 
 
 def clean(name: str, value: Any) -> str:
@@ -93,7 +95,7 @@ def region_of(values: Mapping[str, Any]) -> Box:
     return parse_region([str(corner).replace(",", ".") for corner in corners.values()])
 
 
-def parse_region(value: Any) -> Box:
+def parse_region(value: Any, name: str = "region") -> Box:
     parts = [] if isinstance(value, Mapping) else value
     if isinstance(value, str):
         parts = re.split(r"[,;]?\s+|;", value.strip("[]() "))
@@ -101,9 +103,9 @@ def parse_region(value: Any) -> Box:
     try:
         x0, y0, x1, y1 = map(float, parts)
     except (TypeError, ValueError):
-        raise InputError(f"region must be four numbers x0,y0,x1,y1, not {value!r:.200}") from None
+        raise InputError(f"{name} must be four numbers x0,y0,x1,y1, not {value!r:.200}") from None
     if not (0 <= x0 < x1 <= 1 and 0 <= y0 < y1 <= 1):
-        raise InputError(f"region must be fractions from 0 to 1 with x0 < x1 and y0 < y1, not {value!r:.200}")
+        raise InputError(f"{name} must be fractions from 0 to 1 with x0 < x1 and y0 < y1, not {value!r:.200}")
     return x0, y0, x1, y1
 
 
@@ -128,7 +130,7 @@ def read_scenarios(path: Path) -> list[Scenario]:
 
 
 def write_scenarios(scenarios: list[Scenario]) -> str:
-    rows = [vars(scenario) | {"region": list(scenario.region)} for scenario in scenarios]
+    rows = [{name: value for name, value in plain(scenario).items() if value is not None} for scenario in scenarios]
     return yaml.dump(rows, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, default_flow_style=None)
 
 

@@ -84,7 +84,7 @@ class MaskSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class ObjectSettings:
-    """Where `dual-stream-plus` puts the occluder, and how firmly."""
+    """Where `dual-stream-plus` puts the occluder, and how firmly. The values were fitted to the miniature."""
 
     place: Literal[
         "auto", "centre", "left", "right", "top", "bottom", "top-left", "top-right", "bottom-left", "bottom-right"
@@ -107,6 +107,29 @@ class ObjectSettings:
     def pulls_at(self, step: int, steps: int) -> bool:
         """The pull ends once the object has formed: kept on, it distorts the details."""
         return self.pull_until > 0 and step <= self.pull_until * steps
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayerSettings:
+    """How `layered` draws its object. Its side of the lettering is `object.place`."""
+
+    size: Annotated[float, Between(0.02, 1)] = 0.48
+    """The width of its mask, as a fraction of the picture's shorter side."""
+    reach: Annotated[float, Between(0.05, 20)] = 1.1
+    """How far into the lettering it may come, in letters."""
+    seed: Annotated[int, Between(0, 2**32)] = 0
+    """Another gives another object on the same base."""
+    steps: Steps = 14
+    """Spread evenly over the picture's own."""
+    refreshes: Steps = 3
+    """How often the base's K/V are computed."""
+    alone_until: Fraction = 0.2
+    """The part of the steps in which it sees only itself and a prompt of its own."""
+    forming_until: Fraction = 0.4
+    """The part of the steps in which it is pulled, and the letters beyond its reach are held to the base."""
+    pull: Weight = 0.0
+    """As `ObjectSettings.pull`."""
+    guidance: Weight = 3.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,6 +159,7 @@ class FluxSettings:
     glyph: GlyphSettings = GlyphSettings()
     mask: MaskSettings = MaskSettings()
     object: ObjectSettings = ObjectSettings()
+    layer: LayerSettings = LayerSettings()
 
     def steps_before_method(self) -> int:
         """Until the glyph window opens or attention is read, every variant takes the plain model's steps."""

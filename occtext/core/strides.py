@@ -1,13 +1,20 @@
 """Which of the denoising steps are taken: all of them, or fewer with `precision=fast`."""
 
+from __future__ import annotations
+
 import math
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from .settings import FluxSettings
 
 FAST_HEAD = 0.4
 """The progress up to which the fast mode takes every step."""
 FAST_TAIL = 5 / 16
 """The share of the later steps that it keeps."""
+EARLIEST_CONTEXT = 0.3
+"""The progress before which the base is too noisy to tell the object about its ground."""
 
 
 class Stride(NamedTuple):
@@ -29,6 +36,32 @@ def strides(steps: int, fast: bool) -> list[Stride]:
 def probe_strides(cutoff: int, fast: bool) -> list[Stride]:
     """Pass A's way to the cutoff."""
     return between([*range(0, cutoff, 2 if fast else 1), cutoff])
+
+
+class LayerStep(NamedTuple):
+    """One step of `layered`'s object."""
+
+    stride: Stride
+    is_alone: bool
+    is_forming: bool
+    refresh: int | None
+    """The step at whose noise the base's K/V are now computed, if they are."""
+
+
+def layer_steps(settings: FluxSettings) -> list[LayerStep]:
+    layer = settings.layer
+    count = min(layer.steps, settings.steps)
+    thinned = strides(count, fast=settings.precision == "fast")
+    taken = [Stride(*(round(end * settings.steps / count) for end in stride)) for stride in thinned]
+    alone = sum(stride.start < layer.alone_until * settings.steps for stride in taken[:-1])
+    groups = min(layer.refreshes, len(taken) - alone)
+    bounds = (alone + index * (len(taken) - alone) // groups for index in range(groups + 1))
+    earliest = int(EARLIEST_CONTEXT * settings.steps)
+    refreshes = {start: max(taken[(start + end) // 2].start, earliest) for start, end in pairwise(bounds)}
+    return [
+        LayerStep(stride, index < alone, stride.start < layer.forming_until * settings.steps, refreshes.get(index))
+        for index, stride in enumerate(taken)
+    ]
 
 
 def between(steps: list[int]) -> list[Stride]:

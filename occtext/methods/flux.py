@@ -23,7 +23,7 @@ class FluxMethod:
     def __init__(self, name: str) -> None:
         self.variant = VARIANTS[name]
         self.has_occluder = self.variant.has_occluder
-        self.goes_first = self.variant.dual  # it leaves its Base Stream to the single-stream variants
+        self.goes_first = self.variant.has_mask  # it leaves its Base Stream to the single-stream variants
 
     def recipe(self, options: Mapping[str, Any]) -> Recipe:
         checkpoint = Checkpoint.find(options)

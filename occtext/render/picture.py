@@ -97,6 +97,7 @@ def read_request(path: Path) -> Tree:
     if "/" in model:
         settings["revision"] = recipe["weights"][0]["revision"]
     scenario = {name: stored["scenario"][name] for name in ("text", "scene", "occluder", "region")}
+    scenario["at"] = stored["scenario"].get("at")
     mask = stored_mask(stored) if "mask" in stored else None
     return stored | {"settings": settings, "scenario": scenario, "mask": mask}
 

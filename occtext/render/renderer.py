@@ -62,7 +62,8 @@ class Renderer:
         *,
         seed: int = 0,
         region: Sequence[float] | str | None = None,
-        method: str = "dual-stream",
+        method: str | None = None,
+        at: Sequence[float] | str | None = None,
         mask: Mask | None = None,
         preview: bool = False,
         settings: Mapping[str, Any] | None = None,
@@ -72,12 +73,13 @@ class Renderer:
         """Make one picture.
 
         `region` is where the lettering goes. `mask` replaces Pass A: white is where the occluder may appear.
+        `at` is the occluder's box, and makes `layered` the method; otherwise that is `dual-stream` unless named.
         `preview` stops after Pass A, and shows its mask over the picture as foreseen by then.
         `settings` apply to this picture alone, over the renderer's.
         `progress(done, total)` is called after each pass. Setting `cancel` raises `CancelledError` before the next.
         """
-        scenario = {"text": text, "scene": scene, "occluder": occluder, "region": region}
-        sample = self.sample(scenario, seed, method, settings)
+        scenario = {"text": text, "scene": scene, "occluder": occluder, "region": region, "at": at}
+        sample = self.sample(scenario, seed, method or ("layered" if at else "dual-stream"), settings)
         return self.draw(sample, mask, preview, progress, cancel)
 
     def base(self, picture: Picture) -> Picture:
@@ -85,7 +87,7 @@ class Renderer:
         sample = picture.sample
         method = "flux-sgmi" if VARIANTS[sample.method].glyphs else "flux-text"
         recipe = VARIANTS[method].recipe(self.checkpoint, sample.recipe.settings)
-        return self.draw(replace(sample, method=method, recipe=recipe))
+        return self.draw(replace(sample, method=method, recipe=recipe, scenario=replace(sample.scenario, at=None)))
 
     def explain(self, picture: Picture) -> Image.Image:
         """A figure of the glyph prior, text map, band, object map, mask, base picture and result."""
@@ -189,12 +191,18 @@ def checked_request(sample: Sample, mask: Mask | None, preview: bool) -> Request
     variant = VARIANTS[sample.method]
     settings: FluxSettings = sample.recipe.settings
     own_mask = None if mask is None else fitted_mask(mask, settings.size)
-    if (own_mask or preview) and not variant.dual:
+    if (own_mask or preview) and not variant.has_mask:
         raise InputError(f"{sample.method} has one stream, and so no mask")
     if own_mask and preview:
         raise InputError("a preview shows the mask that Pass A finds, so it cannot be given one")
-    if own_mask and variant.steered and settings.object.place != "auto":
-        warnings.warn("the mask says where the occluder goes, so object.place is not used", stacklevel=2)
+    at = sample.scenario.at
+    if at and not variant.layered:
+        raise InputError(f"only layered takes a box for the occluder, and {sample.method} does not")
+    if at and own_mask:
+        raise InputError("a box and a mask both say where the occluder goes: give one of them")
+    if (own_mask or at) and (variant.steered or variant.layered) and settings.object.place != "auto":
+        given = "mask" if own_mask else "box"
+        warnings.warn(f"the {given} says where the occluder goes, so object.place is not used", stacklevel=2)
 
     share = not variant.dual  # a prefix cache pays only in an experiment
     return Request(sample, own_mask, preview, share)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,46 +10,28 @@ from PIL import Image
 from torch import Tensor
 
 from occtext.core import raster
-from occtext.core.errors import CancelledError, InputError
+from occtext.core.errors import InputError
 from occtext.core.recent import Recent
 from occtext.core.records import Recipe, Rendering, Runtime, Sample
 from occtext.core.settings import FluxSettings
 from occtext.engine.flux1.backbone import Flux1
 from occtext.engine.flux1.checkpoint import Checkpoint
-from occtext.engine.ops.attention import AttentionProbe, Pass, Pull
+from occtext.engine.ops.attention import AttentionProbe
 from occtext.engine.ops.device import now
 from occtext.engine.sampling.glyph import GlyphPrior
+from occtext.engine.sampling.layered import LayerPrompts
 from occtext.engine.sampling.prefix_cache import PrefixCache
 from occtext.engine.sampling.sampler import Denoised, Model, PassA, Prompt, Sampler, mask_from_attention, use_mask
 from occtext.engine.sampling.schedule import Schedule
-from occtext.engine.sampling.steering import Place, places_on, pull_to, steer
+from occtext.engine.sampling.steering import Place, places_on, steer
 
+from .layering import layer_prompts, with_layer
+from .metering import MeteredModel
 from .request import Request
 from .variants import VARIANTS
 
 PRIORS_KEPT = 4
 BASE_STREAMS_KEPT = 32
-
-
-class MeteredModel:
-    """The transformer as one request sees it: its passes are counted and reported, and can be cancelled."""
-
-    def __init__(self, model: Model, request: Request) -> None:
-        self.model = model
-        self.request = request
-        self.planned = VARIANTS[request.sample.method].passes(
-            request.sample.recipe.settings, has_mask=request.mask is not None, preview=request.preview
-        )
-        self.passes = 0
-
-    def __call__(self, *inputs: Any) -> Pass:
-        if self.request.cancel and self.request.cancel.is_set():
-            raise CancelledError
-        out = self.model(*inputs)
-        self.passes += 1
-        if self.request.progress:
-            self.request.progress(self.passes, self.planned)
-        return out
 
 
 class ResidentModel:
@@ -69,18 +50,13 @@ class ResidentModel:
     @torch.inference_mode()
     def render(self, request: Request) -> Rendering:
         sample = request.sample
-        variant = VARIANTS[sample.method]
         device = self.backbone.device
         model = MeteredModel(self.backbone.transformer, request)
 
         start = now(device)
         denoise = self.prepare(request, model)
         prepared = now(device)
-        base_key = variant.base_stream_key(sample)
-        may_reuse = request.share and not variant.dual
-        result = self.base_streams.get(base_key, denoise) if may_reuse else denoise()
-        if not request.preview:
-            self.base_streams.put(base_key, replace(result, latents=result.base, layout=None))
+        result = denoise()
         denoised = now(device)
         image = self.backbone.decode(result.latents, sample.recipe.settings.size)
 
@@ -102,22 +78,55 @@ class ResidentModel:
             token_side=self.backbone.autoencoder.token_side,
         )
 
-    def prepare(self, request: Request, model: Model | None = None) -> Callable[[], Denoised]:
+    def prepare(self, request: Request, model: MeteredModel | None = None) -> Callable[[], Denoised]:
         """Place the weights and encode the prompts. What is returned only denoises."""
-        scenario = request.sample.scenario
-        settings = request.sample.recipe.settings
-        variant = VARIANTS[request.sample.method]
+        sample = request.sample
+        scenario = sample.scenario
+        settings = sample.recipe.settings
+        variant = VARIANTS[sample.method]
+        model = model or MeteredModel(self.backbone.transformer, request)
         self.backbone.make_room(settings)
-        sampler = self.sampler(request, model or self.backbone.transformer)
-        first = self.backbone.condition(getattr(scenario, variant.prompt), settings)
-        if not variant.dual:
-            pull = self.lone_pull(request.sample, sampler) if variant.steered else None
-            return partial(sampler.single_stream, first, pull)
+        sampler = self.sampler(request, model)
+        if variant.layered:
+            return partial(self.layered, request, sampler, layer_prompts(self.backbone, sample), model)
+        if variant.dual:
+            conditions = self.backbone.condition([scenario.base_prompt, scenario.edit_prompt], settings)
+            base, edit = map(Prompt, conditions, self.probes(sample))
+            return partial(self.dual_stream, request, sampler, base, edit)
 
-        text_probe, occluder_probe = self.probes(request.sample)
-        base = Prompt(first, text_probe)
-        edit = Prompt(self.backbone.condition(scenario.edit_prompt, settings), occluder_probe)
-        return partial(sampler.dual_stream, base, edit, self.pass_a(request), request.preview)
+        (prompt,) = self.backbone.condition([getattr(scenario, variant.prompt)], settings)
+        pull = None
+        if variant.steered:
+            words = self.backbone.locator(settings).occluder(scenario.edit_prompt, scenario.occluder, scenario.text)
+            pull = self.places(sample)[0].pull_to(words, settings.object.pull, prompt.text)
+        return partial(self.base_stream, request, partial(sampler.single_stream, prompt, pull))
+
+    def base_stream(self, request: Request, denoise: Callable[[], Denoised]) -> Denoised:
+        """A recent one, if it may be shared."""
+        key = VARIANTS[request.sample.method].base_stream_key(request.sample)
+        result = self.base_streams.get(key, denoise) if request.share else denoise()
+        self.base_streams.put(key, result)
+        return result
+
+    def dual_stream(self, request: Request, sampler: Sampler, base: Prompt, edit: Prompt) -> Denoised:
+        result = sampler.dual_stream(base, edit, self.pass_a(request), request.preview)
+        if not request.preview:
+            key = VARIANTS[request.sample.method].base_stream_key(request.sample)
+            self.base_streams.put(key, replace(result, latents=result.base, layout=None))
+        return result
+
+    def layered(self, request: Request, sampler: Sampler, prompts: LayerPrompts, model: MeteredModel) -> Denoised:
+        def draw_base() -> Denoised:
+            self.backbone.make_room(sampler.settings, base_only=True)  # on a small card, blocks take the K/V's room
+            return sampler.single_stream(prompts.base)
+
+        base = self.base_stream(request, draw_base)
+        model.spared = len(sampler.schedule.strides()) - model.passes
+        self.backbone.make_room(sampler.settings)
+        return with_layer(sampler, base, prompts, request.sample, self.own_mask(request), request.preview)
+
+    def own_mask(self, request: Request) -> Tensor | None:
+        return token_mask(request.mask, self.backbone.autoencoder.token_side) if request.mask else None
 
     def sampler(self, request: Request, model: Model) -> Sampler:
         settings: FluxSettings = request.sample.recipe.settings
@@ -135,7 +144,7 @@ class ResidentModel:
 
     def pass_a(self, request: Request) -> PassA:
         sample = request.sample
-        mask = token_mask(request.mask, self.backbone.autoencoder.token_side) if request.mask else None
+        mask = self.own_mask(request)
         if not VARIANTS[sample.method].steered:
             return mask_from_attention if mask is None else partial(use_mask, mask)
         if mask is not None:
@@ -146,12 +155,6 @@ class ResidentModel:
         glyphs = self.prior(sample)
         assert glyphs, "the lettering's place comes from its raster"
         return places_on(glyphs, sample.recipe.settings.object, sample.seed)
-
-    def lone_pull(self, sample: Sample, sampler: Sampler) -> Pull:
-        """A single stream has one try."""
-        scenario = sample.scenario
-        words = self.backbone.locator(sampler.settings).occluder(scenario.edit_prompt, scenario.occluder, scenario.text)
-        return pull_to(self.places(sample)[0], sampler, words)
 
     def prefix_cache(self, request: Request) -> PrefixCache:
         sample = request.sample

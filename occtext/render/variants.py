@@ -6,7 +6,7 @@ from typing import Literal
 from occtext.core import raster
 from occtext.core.records import Recipe, Sample, Scenario
 from occtext.core.settings import FP8_PRECISIONS, FluxSettings
-from occtext.core.strides import probe_strides, strides
+from occtext.core.strides import layer_steps, probe_strides, strides
 from occtext.core.token_spans import Locator
 from occtext.engine.flux1.checkpoint import Checkpoint
 
@@ -19,22 +19,34 @@ class Variant:
     glyphs: bool = False
     dual: bool = False
     steered: bool = False
+    layered: bool = False
+
+    @property
+    def has_mask(self) -> bool:
+        return self.dual or self.layered
 
     @property
     def has_occluder(self) -> bool:
-        return self.dual or self.prompt == "edit_prompt"
+        return self.has_mask or self.prompt == "edit_prompt"
 
     @property
     def reads(self) -> tuple[str, ...]:
         """The fields of a scenario that change its pictures. Keys hash them in this order."""
         for_glyphs = ("text", "region") if self.glyphs else ()
-        for_occluder = ("edit_prompt", "text", "occluder") if self.dual or self.steered else ()
-        return (self.prompt, *for_glyphs, *for_occluder)
+        for_occluder = ("edit_prompt", "text", "occluder") if self.has_mask or self.steered else ()
+        for_layer = ("at",) if self.layered else ()
+        return (self.prompt, *for_glyphs, *for_occluder, *for_layer)
 
     @property
     def ignores(self) -> tuple[str, ...]:
         """The settings that do not. Any other does, one that is added later too."""
-        is_read = {"glyph": self.glyphs, "mask": self.dual, "sites": self.dual, "object": self.steered}
+        is_read = {
+            "glyph": self.glyphs,
+            "mask": self.dual,
+            "sites": self.dual,
+            "object": self.steered or self.layered,
+            "layer": self.layered,
+        }
         return tuple(name for name in is_read if not is_read[name])
 
     def recipe(self, checkpoint: Checkpoint, settings: FluxSettings) -> Recipe:
@@ -65,7 +77,7 @@ class Variant:
         """Settings of the sections that it reads, which leave its pictures as they are."""
         inert = []
         if checkpoint.is_schnell:
-            inert += ["guidance"]
+            inert += ["guidance", "layer.guidance"]
         if settings.glyph.filter == "none":
             inert += ["glyph.frequency", "glyph.bandwidth"]
         if not self.glyphs:
@@ -74,23 +86,27 @@ class Variant:
             has_choice = settings.object.places_tried > 1
             read = ["cutoff", "object_layers", "object_direction"] if has_choice else ["cutoff"]
             inert += [f"mask.{field.name}" for field in fields(settings.mask) if field.name not in read]
+        if self.layered:
+            inert += [f"object.{field.name}" for field in fields(settings.object) if field.name != "place"]
         if settings.object.place != "auto" or not self.dual:
             inert += ["object.tries"]
         return tuple(inert)
 
     def base_stream_key(self, sample: Sample) -> str:
         """The same for a dual variant and for the single one that is its Base Stream."""
-        single = replace(self, dual=False, steered=False) if self.dual else self
+        single = replace(self, dual=False, steered=False, layered=False) if self.has_mask else self
         return sample.part_key(single.reads, single.ignores)
 
     def prefix_key(self, sample: Sample) -> str:
         """The same for dual variants whose passes agree until the glyph prior or a mask comes in."""
-        return sample.part_key(reads=("base_prompt", "edit_prompt"), ignores=("glyph", "mask", "object"))
+        return sample.part_key(reads=("base_prompt", "edit_prompt"), ignores=("glyph", "mask", "object", "layer"))
 
     def passes(self, settings: FluxSettings, has_mask: bool = False, preview: bool = False) -> int:
         """Of the transformer, for one picture that shares nothing."""
         fast = settings.precision == "fast"
         whole_stream = len(strides(settings.steps, fast))
+        if self.layered and not preview:
+            return whole_stream + sum(1 + (step.refresh is not None) for step in layer_steps(settings))
         if not self.dual:
             return whole_stream
         to_cutoff = settings.mask.cutoff + 1
@@ -112,7 +128,7 @@ class Variant:
             return
         locator = Locator(checkpoint.tokenizer, settings.text_tokens)
         prompt = getattr(scenario, self.prompt)
-        checkpoint.check_knows(scenario, f"{prompt} {scenario.edit_prompt}" if self.dual else prompt, locator)
+        checkpoint.check_knows(scenario, f"{prompt} {scenario.edit_prompt}" if self.has_mask else prompt, locator)
         locator.text(prompt, scenario.text, settings.mask.text_anchor if self.dual else "phrase")
         if self.has_occluder:
             locator.occluder(scenario.edit_prompt, scenario.occluder, scenario.text)
@@ -121,6 +137,7 @@ class Variant:
 VARIANTS = {
     "dual-stream": Variant(version=1, prompt="base_prompt", glyphs=True, dual=True),
     "dual-stream-plus": Variant(version=1, prompt="base_prompt", glyphs=True, dual=True, steered=True),
+    "layered": Variant(version=1, prompt="base_prompt", glyphs=True, layered=True),
     "flux-stacking": Variant(version=1, prompt="base_prompt", dual=True),
     "flux": Variant(version=1, prompt="edit_prompt"),
     "flux-sgmi": Variant(version=1, prompt="base_prompt", glyphs=True),

@@ -10,7 +10,7 @@ from occtext.core.errors import InputError
 from occtext.core.settings import FluxSettings, GlyphSettings, MaskSettings
 from occtext.core.strides import strides
 from occtext.engine.flux1 import memory
-from occtext.engine.ops import offload
+from occtext.engine.ops import conveyor, offload
 from occtext.engine.sampling.glyph import log_gabor
 from occtext.engine.sampling.mask import derive_layout
 
@@ -109,32 +109,49 @@ def test_a_seed_gives_the_same_noise_in_every_precision_and_version_of_torch(pre
     assert noise[0, :2].tolist() == pytest.approx([0.1268, 1.3564], rel=0.005)
 
 
-def test_offloaded_blocks_give_the_same_picture(narrow, monkeypatch):
+@pytest.mark.parametrize("method", ["dual-stream", "layered"])
+def test_offloaded_blocks_give_the_same_picture(narrow, method, monkeypatch):
+    def picture():
+        renderer.load().base_streams.values.clear()
+        return renderer.render(**REQUEST, method=method).image
+
     renderer = Renderer(narrow, NARROW | QUICK)
-    resident = renderer.render(**REQUEST)
+    resident = picture()
     backbone = renderer.load().backbone
     backbone.budget = 0
-    assert largest_difference(renderer.render(**REQUEST).image, resident.image) == 0
-    assert backbone.transformer.resident == 0
+    backbone.make_room(renderer.settings)
+    assert len(backbone.transformer.away) == 57
 
     # On a CPU the host's weights would serve as well, so they are spoilt, and only what is sent is sound.
     weights = [tensor for block in backbone.transformer.blocks for tensor in block.buffers()]
     sound = {tensor.data_ptr(): tensor.clone() for tensor in weights}
-    send = offload.sent
-    monkeypatch.setattr(offload, "sent", lambda tensor, device: send(sound.get(tensor.data_ptr(), tensor), device))
+    monkeypatch.setattr(offload, "sent", lambda tensor, device: sound.get(tensor.data_ptr(), tensor))
     for tensor in weights:
         tensor.data.fill_(torch.nan)
-    assert largest_difference(renderer.render(**REQUEST).image, resident.image) == 0
+    assert largest_difference(picture(), resident) == 0
     assert all(tensor.isnan().all() for tensor in weights)  # no block stayed on the device
 
 
-FULL = ({"num_attention_heads": 24, "attention_head_dim": 128}, {"block_out_channels": (128, 256, 512, 512)})
+@torch.inference_mode()
+def test_a_prompt_is_encoded_alike_alone_and_with_others(small):
+    backbone = small.load().backbone
+    prompts = [("a red poster", 1.5), ('a navy wall with the text "JAZZ"', 3)]
+    sigmas = backbone.sigmas(small.settings)
+    for prompt, together in zip(prompts, backbone.encode(prompts, small.settings, sigmas), strict=True):
+        (alone,) = backbone.encode([prompt], small.settings, sigmas)
+        assert torch.equal(together.text, alone.text)
+        assert torch.equal(together.modulation, alone.modulation)
+
+
+TRANSFORMER = {"num_attention_heads": 24, "attention_head_dim": 128, "num_layers": 19, "num_single_layers": 38}
+FULL = (TRANSFORMER, {"block_out_channels": (128, 256, 512, 512)})
 BLOCKS = [24 * 3072**2 * 2] * 19 + [12 * 3072**2 * 2] * 38
 
 
 @pytest.mark.parametrize(("gigabytes", "width", "all_fit"), [(22, 1, True), (14.5, 2, True), (16, 1, False)])
 def test_the_plan_for_flux_dev(gigabytes, width, all_fit):
     room, blocks = gigabytes * 1e9 - memory.working_bytes(FluxSettings(), *FULL), [b // width for b in BLOCKS]
-    resident = memory.resident_blocks(blocks, room)
-    assert (resident == 57) == all_fit
-    assert 0 < sum(blocks[:resident]) + (0 if all_fit else max(blocks)) <= room
+    away = conveyor.away_for(blocks, room)
+    assert (not away) == all_fit
+    staying = sum(size for index, size in enumerate(blocks) if index not in away)
+    assert 0 < staying + bool(away) * conveyor.SLOTS * max(blocks) <= room

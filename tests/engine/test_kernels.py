@@ -80,18 +80,20 @@ def test_norm_and_rotate(kernels, heads, channels):
 
 
 @pytest.mark.skipif(DEVICE == "cuda" and torch.cuda.get_device_capability()[0] != 9, reason="is for Hopper")
-@pytest.mark.parametrize(("tokens", "channels"), [(35, 32), (256, 32), (301, 128)])
+@pytest.mark.parametrize(
+    ("asking", "tokens", "channels"), [(35, 35, 32), (256, 256, 32), (301, 301, 128), (70, 301, 32)]
+)
 @pytest.mark.parametrize(
     ("fp8", "pulled"), [(True, False), (True, True), pytest.param(False, True, marks=needs_gpu)]
 )  # the interpreter has no bf16 product
-def test_flash_attention(tokens, channels, fp8, pulled):
+def test_flash_attention(asking, tokens, channels, fp8, pulled):
     from occtext.engine.ops.flash import flash_attention
 
     (q, k, v), narrow = random(3, tokens, 2, channels), saturate if fp8 else torch.Tensor.bfloat16
-    q, k = narrow(2 * q + 1), narrow(k - 2)  # negative logits, which an unmasked padding would outweigh
+    q, k = narrow(2 * q[:asking] + 1), narrow(k - 2)  # negative logits, which an unmasked padding would outweigh
     words = torch.zeros(tokens // 2, device=DEVICE)
     words[[3, 4, -1]] = 1
-    pull = Pull(6 * random(tokens), words) if pulled else None
+    pull = Pull(6 * random(asking), words) if pulled else None
     ours = flash_attention(q, k, v if fp8 else narrow(v), pull).float()
     plain = attend(q.float(), k.float(), (rounded_by_tile(v) if fp8 else narrow(v)).float(), pull).flatten(1)
     tolerance = 0.05 if fp8 else 0.005
@@ -150,7 +152,7 @@ def test_replayed_blocks_give_the_same_picture(precision):
 
 @needs_gpu
 @pytest.mark.parametrize("precision", ["bf16", "fp8"])
-@pytest.mark.parametrize("method", ["dual-stream", "dual-stream-plus"])
+@pytest.mark.parametrize("method", ["dual-stream", "dual-stream-plus", "layered"])
 def test_nothing_compiles_after_the_first_picture(precision, method, monkeypatch):
     import triton
 

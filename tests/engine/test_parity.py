@@ -9,8 +9,8 @@ from PIL import Image
 
 from occtext import Renderer
 from occtext.bench.reference import Literal, inputs_for
+from occtext.render.metering import MeteredModel
 from occtext.render.request import Request
-from occtext.render.resident import MeteredModel
 from occtext.weights.pinning import local_path
 
 TOLERANCE = 1e-4

@@ -1,4 +1,4 @@
-# Chosen on data/mini-tuning.yaml.
+# Chosen on data/mini-tuning.yaml; the layer's on its words and two short ones, with every occluder on every colour.
 settings:
   precision: fp32
   size: [256, 256]
@@ -13,6 +13,11 @@ settings:
     threshold: 0.4
     min_area: 0.01
     dilation: 0.06
+  layer:
+    size: 0.5
+    alone_until: 0  # it never saw a prompt without lettering
+    pull: 5
+    guidance: 3
 
 knows:
   text: "[A-Z]{1,8}"

@@ -1,6 +1,7 @@
 """A loaded FLUX.1: its prompt encoders, its schedule, its transformer and its autoencoder, placed on a device."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ from occtext.core.recent import Recent
 from occtext.core.records import Runtime
 from occtext.core.settings import FP8_PRECISIONS, FluxSettings
 from occtext.core.token_spans import Locator, without_length_limit
+from occtext.engine.ops.conveyor import away_for
 from occtext.engine.ops.cuda_graphs import CudaGraphs
 from occtext.engine.ops.device import choose_device, memory_budget, should_compile, this_machine
-from occtext.engine.ops.offload import streamed
+from occtext.engine.ops.offload import visiting
 from occtext.engine.ops.threads import one_thread
 from occtext.engine.ops.torch_ops import TorchOps, finite
 
@@ -23,10 +25,11 @@ from . import memory
 from .autoencoder import Autoencoder, unpack
 from .checkpoint import Checkpoint
 from .loading import load_flux
+from .text_encoder import encode_together
 from .transformer import Conditioning, Transformer
 
-PROMPTS_KEPT = 2
-"""A scenario's two: samples arrive by scenario."""
+PROMPTS_KEPT = 3
+"""A scenario's: samples arrive by scenario."""
 
 
 class Flux1:
@@ -58,15 +61,16 @@ class Flux1:
         checkpoint.needs(settings).require(this_machine(runtime))
         return cls(load_flux(checkpoint, settings.precision), settings.precision, runtime)
 
-    def make_room(self, settings: FluxSettings) -> None:
+    def make_room(self, settings: FluxSettings, base_only: bool = False) -> None:
         """Keep on the device as many blocks as leave room for such a picture."""
-        room = self.budget - memory.working_bytes(settings, self.transformer.config, self.autoencoder.config)
-        self.transformer.place(memory.resident_blocks(self.transformer.block_bytes, room))
+        configs = self.transformer.config, self.autoencoder.config
+        room = self.budget - memory.working_bytes(settings, *configs, base_only=base_only)
+        self.transformer.place(away_for(self.transformer.block_bytes, room))
 
     def offload_plan(self) -> str:
         if self.device.type == "cpu":
             return "none"
-        offloaded = len(self.transformer.blocks) - self.transformer.resident
+        offloaded = len(self.transformer.away or ())
         return "text encoders, modulation" + (f", {offloaded} blocks" if offloaded else "")
 
     def sigmas(self, settings: FluxSettings) -> list[float]:
@@ -82,25 +86,36 @@ class Flux1:
     def locator(self, settings: FluxSettings) -> Locator:
         return Locator(self.tokenizer, settings.text_tokens)
 
-    def condition(self, prompt: str, settings: FluxSettings) -> Conditioning:
+    def condition(
+        self, prompts: Sequence[str], settings: FluxSettings, guidances: Sequence[float] | None = None
+    ) -> list[Conditioning]:
+        """Each prompt has its guidance, by default that of the settings."""
         sigmas = self.sigmas(settings)
-        grid = self.autoencoder.grid(settings.size)
-        inputs = (prompt, settings.text_tokens, tuple(sigmas), settings.guidance, grid)
-        return self.prompts.get(inputs, lambda: self.encode(*inputs))
+        shared = (settings.text_tokens, tuple(sigmas), self.autoencoder.grid(settings.size))
+        asked = list(zip(prompts, guidances or [settings.guidance] * len(prompts), strict=True))
+        found = {each: kept for each in asked if (kept := self.prompts.values.get((each, shared)))}
+        if new := [each for each in dict.fromkeys(asked) if each not in found]:
+            found |= zip(new, self.encode(new, settings, sigmas), strict=True)
+        for each, conditioning in found.items():
+            self.prompts.put((each, shared), conditioning)
+        return [found[each] for each in asked]
 
     @one_thread()
     def encode(
-        self, prompt: str, text_tokens: int, sigmas: tuple[float, ...], guidance: float, grid: tuple[int, int]
-    ) -> Conditioning:
-        def ids(tokenizer: Any, length: int) -> Tensor:
-            encoded = tokenizer(prompt, padding="max_length", max_length=length, truncation=True, return_tensors="pt")
-            return encoded.input_ids.to(self.device)
+        self, asked: Sequence[tuple[str, float]], settings: FluxSettings, sigmas: list[float]
+    ) -> list[Conditioning]:
+        def ids(tokenizer: Any, length: int) -> list[Tensor]:
+            prompts = [prompt for prompt, _ in asked]
+            encoded = tokenizer(prompts, padding="max_length", max_length=length, truncation=True, return_tensors="pt")
+            return list(encoded.input_ids.to(self.device).split(1))
 
-        with streamed(self.clip, self.device), streamed(self.t5, self.device):
-            pooled = self.clip(ids(self.clip_tokenizer, self.clip_tokenizer.model_max_length)).pooler_output[0]
-            text = self.t5(ids(self.t5_tokenizer, text_tokens)).last_hidden_state[0]
         dtype = self.autoencoder.stock.dtype
-        return self.transformer.condition(text.to(dtype), pooled.to(dtype), list(sigmas), guidance, grid)
+        with visiting(self.clip, self.device):
+            clip_ids = ids(self.clip_tokenizer, self.clip_tokenizer.model_max_length)
+            pooled = [self.clip(each).pooler_output[0].to(dtype) for each in clip_ids]
+        texts = [text.to(dtype) for text in encode_together(self.t5, ids(self.t5_tokenizer, settings.text_tokens))]
+        grid = self.autoencoder.grid(settings.size)
+        return self.transformer.condition(texts, pooled, sigmas, [guidance for _, guidance in asked], grid)
 
     @torch.inference_mode()
     def decode(self, latents: Tensor, size: tuple[int, int]) -> Image.Image:

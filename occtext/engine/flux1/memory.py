@@ -1,7 +1,6 @@
 """What FLUX costs, and how much of it stays on the GPU. Text encoders and modulation weights never do."""
 
 from collections.abc import Mapping
-from itertools import accumulate
 from typing import Any
 
 from occtext.core.settings import FluxSettings
@@ -15,19 +14,25 @@ H100_OPERATIONS = {"bf16": 600e12, "fp8": 960e12, "fast": 960e12}
 """A second, from FLUX.1-dev's times in docs/performance.md."""
 
 
-def working_bytes(settings: FluxSettings, transformer: Mapping[str, Any], vae: Mapping[str, Any]) -> float:
-    """What a picture needs beside the blocks. Every variant plans for the dual stream, so all get one policy."""
+def working_bytes(
+    settings: FluxSettings, transformer: Mapping[str, Any], vae: Mapping[str, Any], base_only: bool = False
+) -> float:
+    """What a picture needs beside the blocks. Every variant plans for the most K/V, so all get one policy.
+
+    `base_only` is for the time in which only the Base Stream runs, and nothing is decoded at full size.
+    """
     pixels = settings.size[0] * settings.size[1]
     channels = vae["block_out_channels"]
     tokens = pixels / 4 ** len(channels)
     width = transformer["num_attention_heads"] * transformer["attention_head_dim"]
-    kv = (settings.mask.cutoff + 1) * len(settings.sites) * 2 * tokens * width
     sequence = tokens + settings.text_tokens
-    denoising = kv + SEQUENCE_COPIES * sequence * width + sequence**2  # the last is a pull, in plain PyTorch
-    decoding = DECODER_COPIES * pixels * max(channels[:2])
-    return RESERVE + (max(denoising, decoding) + REPLAY_COPIES * sequence * width) * (
-        4 if settings.precision == "fp32" else 2
-    )
+    values = SEQUENCE_COPIES * sequence * width
+    if not base_only:
+        blocks = transformer["num_layers"] + transformer["num_single_layers"]
+        kv = max((settings.mask.cutoff + 1) * len(settings.sites), blocks) * 2 * tokens * width
+        denoising = values + kv + sequence**2  # the last is a pull, in plain PyTorch
+        values = max(denoising, DECODER_COPIES * pixels * max(channels[:2]))
+    return RESERVE + (values + REPLAY_COPIES * sequence * width) * (4 if settings.precision == "fp32" else 2)
 
 
 def least_bytes(settings: FluxSettings, transformer: Mapping[str, Any], vae: Mapping[str, Any]) -> float:
@@ -49,9 +54,3 @@ def h100_seconds_a_pass(settings: FluxSettings, transformer: Mapping[str, Any], 
     sequence = settings.size[0] * settings.size[1] / 4 ** len(vae["block_out_channels"]) + settings.text_tokens
     operations = blocks * sequence * width * (24 * width + 4 * sequence)
     return operations / H100_OPERATIONS.get(settings.precision, H100_OPERATIONS["bf16"])
-
-
-def resident_blocks(block_bytes: list[int], room: float) -> int:
-    if sum(block_bytes) <= room:
-        return len(block_bytes)
-    return sum(total + max(block_bytes) <= room for total in accumulate(block_bytes))

@@ -1,21 +1,23 @@
 """f_θ of Eq. 4, with a hook at its attention."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from occtext.engine.ops.attention import AttentionHook, Pass
+from occtext.engine.ops.conveyor import Conveyor
 from occtext.engine.ops.cuda_graphs import CudaGraphs
 from occtext.engine.ops.linear import Operand, to_fp8
-from occtext.engine.ops.offload import move, size_of, visiting
-from occtext.engine.ops.tokens import Tokens
+from occtext.engine.ops.offload import size_of
+from occtext.engine.ops.tokens import Tokens, empty_operand
 from occtext.engine.ops.torch_ops import TorchOps, normalise
 
-from .blocks import Block, DoubleBlock, SingleBlock, adopt
+from .autoencoder import Grid
+from .blocks import Block, DoubleBlock, Norms, SingleBlock, adopt
 from .modulation import Modulation
 
 
@@ -26,6 +28,32 @@ class Conditioning:
     text: Tensor
     modulation: Tensor
     rope: Tensor
+
+    def for_tokens(self, indices: Tensor) -> "Conditioning":
+        """For a pass that computes only these of the image's tokens."""
+        text = len(self.text)
+        return replace(self, rope=torch.cat([self.rope[:text], self.rope[text:][indices]]))
+
+
+class Call(NamedTuple):
+    """The inputs of one pass."""
+
+    latents: Tensor
+    prompt: Conditioning
+    step: int
+    hook: AttentionHook
+
+
+@dataclass(frozen=True)
+class UnderWay:
+    """A pass between two blocks."""
+
+    hook: AttentionHook
+    tokens: Tokens
+    text_length: int
+    modulations: Sequence[Tensor]
+    """Each block's rows, and then the head's."""
+    norms: Sequence[Norms]
 
 
 class Transformer:
@@ -47,62 +75,67 @@ class Transformer:
 
         shrinkage = stock.dtype.itemsize if ops.fp8 else 1
         self.block_bytes = [size_of(block) // shrinkage for block in self.blocks]
-        self.resident = -1
-        """How many blocks stay on the device, once they are placed."""
+        self.layers = len(self.blocks)
+        self.conveyor = Conveyor(self.blocks, device)
+        self.away: frozenset[int] | None = None
+        """The blocks that stay in host memory, once they are placed."""
         self.lengths: tuple[int, int] | None = None
         """Of the text and the image, for which the working memory was made."""
 
-    def place(self, resident: int) -> None:
-        """Keep this many blocks on the device. The others visit it during each pass."""
-        if resident == self.resident:
+    def place(self, away: frozenset[int]) -> None:
+        """Those blocks visit the device during each pass, and the others stay on it."""
+        if away == self.away:
             return
         if self.graphs:
             self.graphs.forget()
-        for index, block in reversed(list(enumerate(self.blocks))):
-            if self.ops.fp8:
-                to_fp8(block, self.device)
-            move(block, self.device if index < resident else torch.device("cpu"))
-        self.resident = resident
+        if self.ops.fp8 and self.away is None:
+            for index in sorted(range(self.layers), key=lambda index: index not in away):
+                to_fp8(self.blocks[index], self.device)
+                if index in away:
+                    self.conveyor.send_home(index)
+        self.conveyor.place(away)
+        self.away = away
 
     def condition(
-        self, text: Tensor, pooled: Tensor, sigmas: list[float], guidance: float, grid: tuple[int, int]
-    ) -> Conditioning:
+        self, texts: Sequence[Tensor], pooled: Sequence[Tensor], sigmas: list[float], guidances: list[float], grid: Grid
+    ) -> list[Conditioning]:
+        """For each prompt."""
         image_ids = torch.cartesian_prod(torch.arange(1), torch.arange(grid[0]), torch.arange(grid[1]))
-        ids = torch.cat([image_ids.new_zeros(len(text), 3), image_ids])
+        ids = torch.cat([image_ids.new_zeros(len(texts[0]), 3), image_ids])
         rope = torch.stack(self.positions(ids), dim=-1)[:, ::2].contiguous().to(self.device)
-        return Conditioning(self.embed_text(text), self.modulation(pooled, sigmas[:-1], guidance), rope)
+        tables = self.modulation(pooled, sigmas[:-1], guidances)
+        return [Conditioning(self.embed_text(text), table, rope) for text, table in zip(texts, tables, strict=True)]
 
-    def __call__(self, latents: Tensor, prompt: Conditioning, step: int, hook: AttentionHook) -> Pass:
-        text_length = len(prompt.text)
-        text = slice(text_length)
-        image = slice(text_length, None)
-        tokens = self.load_tokens(latents, prompt)
-        *modulations, head_modulation = self.load_modulation(prompt, step)
+    def together(self, calls: Sequence[Call]) -> list[Pass]:
+        """Through each block in turn, which so crosses the bus once for all. At most one is of the whole picture."""
+        passes = [self.begin(call) for call in calls]
+        for layer in range(self.layers):
+            with self.conveyor.present(layer):
+                for each in passes:
+                    self.run_block(layer, each)
+            if all(each.hook.stops_after(layer) for each in passes):
+                return [each.hook.result(velocity=each.tokens.x.new_empty(0)) for each in passes]
+        return [self.finish(each) for each in passes]
 
+    def begin(self, call: Call) -> UnderWay:
+        text_length = len(call.prompt.text)
+        tokens, modulation = self.workspace(call)
+        modulations = modulation.split(self.modulation.rows)
         # Each block normalises the tokens for the next. The head is never quantised, so it does its own.
-        norms = [block.entry(rows) for block, rows in zip(self.blocks, modulations, strict=True)]
-        norms.append((head_modulation, head_modulation))
+        norms = [block.entry(rows) for block, rows in zip(self.blocks, modulations[:-1], strict=True)]
+        norms.append((modulations[-1], modulations[-1]))
         text_norm, image_norm = norms[0]
-        self.ops.advance(tokens[text], text_norm)
-        self.ops.advance(tokens[image], image_norm)
+        self.ops.advance(tokens[:text_length], text_norm)
+        self.ops.advance(tokens[text_length:], image_norm)
+        return UnderWay(call.hook, tokens, text_length, modulations, norms)
 
-        def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Operand:
-            hook(layer, q, k, v, image)
-            return self.ops.attend(q, k, v, hook.pull)
-
-        for layer, block in enumerate(self.blocks):
-            arguments = (self.ops, tokens, modulations[layer], norms[layer + 1], text_length, partial(attend, layer))
-            self.run_block(layer, partial(block, *arguments), replayable=not hook.acts_at(layer))
-            if hook.stops_after(layer):
-                return hook.result(velocity=latents.new_empty(0))
-
-        scale, shift = head_modulation
-        return hook.result(velocity=self.head(normalise(tokens.x[image], shift, scale)))
-
-    def load_tokens(self, latents: Tensor, prompt: Conditioning) -> Tokens:
-        """Passes of one shape work in the same memory, because a CUDA graph is bound to its addresses."""
-        x = torch.cat([prompt.text, self.embed_image(latents)])
-        if (lengths := (len(prompt.text), len(latents))) != self.lengths:
+    def workspace(self, call: Call) -> tuple[Tokens, Tensor]:
+        """Whole passes of one shape work in the same memory, because a CUDA graph is bound to its addresses."""
+        prompt = call.prompt
+        x = torch.cat([prompt.text, self.embed_image(call.latents)])
+        if call.hook.is_partial:
+            return Tokens(x, empty_operand(x, self.ops.fp8), prompt.rope), prompt.modulation[call.step]
+        if (lengths := (len(prompt.text), len(call.latents))) != self.lengths:
             self.lengths = lengths
             self.step_modulation = torch.empty_like(prompt.modulation[0])
             self.tokens = Tokens.empty(x, prompt.rope, self.ops.fp8)
@@ -110,17 +143,22 @@ class Transformer:
                 self.graphs.forget()
         self.tokens.x.copy_(x)
         self.tokens.rope.copy_(prompt.rope)
-        return self.tokens
+        return self.tokens, self.step_modulation.copy_(prompt.modulation[call.step])
 
-    def load_modulation(self, prompt: Conditioning, step: int) -> tuple[Tensor, ...]:
-        """Each block's rows, and then the head's."""
-        return self.step_modulation.copy_(prompt.modulation[step]).split(self.modulation.rows)
+    def run_block(self, layer: int, each: UnderWay) -> None:
+        hook = each.hook
 
-    def run_block(self, layer: int, work: Callable[[], None], replayable: bool) -> None:
-        if layer >= self.resident:
-            with visiting(self.blocks[layer], self.device):
-                work()
-        elif self.graphs and replayable:
+        def attend(q: Tensor, k: Tensor, v: Tensor) -> Operand:
+            k, v = hook(layer, q, k, v, slice(each.text_length, None))
+            return self.ops.attend(q, k, v, hook.pull, shape_varies=hook.is_partial)
+
+        arguments = (self.ops, each.tokens, each.modulations[layer], each.norms[layer + 1], each.text_length, attend)
+        work = partial(self.blocks[layer], *arguments)
+        if self.graphs and layer not in self.conveyor.away and not hook.acts_at(layer):
             self.graphs.run(layer, work)
         else:
             work()
+
+    def finish(self, each: UnderWay) -> Pass:
+        scale, shift = each.modulations[-1]
+        return each.hook.result(velocity=self.head(normalise(each.tokens.x[each.text_length :], shift, scale)))

@@ -31,8 +31,16 @@ def attend(q: Tensor, k: Tensor, v: Tensor, pull: Pull | None = None) -> Tensor:
 
 def replace_outside(mask: Tensor, edit: Tensor, base: Tensor) -> None:
     """Eq. 15, in place. It is given only the image tokens: the text's stay as they are (Eq. 16)."""
-    wide = edit.view(torch.int64)  # fewer, wider elements to select
-    torch.where(mask[:, None, None], wide, base.view(torch.int64), out=wide)
+    torch.where(mask[:, None, None], as_words(edit), as_words(base), out=as_words(edit))
+
+
+def as_words(values: Tensor) -> Tensor:
+    """The same bytes as fewer, wider elements, which any operator can move, whatever their type."""
+    return values.view(torch.int64)
+
+
+def joined(own: Tensor, others: Tensor) -> Tensor:
+    return torch.cat([as_words(own), as_words(others)]).view(own.dtype)
 
 
 @dataclass(frozen=True)
@@ -80,7 +88,11 @@ class AttentionHook:
 
     keep: Collection[int] = ()
     """The layers whose K/V to return."""
+    keep_tokens: Tensor | None = None
+    """The indices of the image tokens whose K/V those are; by default all."""
     inject: Injection | None = None
+    context: Mapping[int, KV] | None = None
+    """For a pass that computes only some of the image's tokens: the K/V of the others, if it is to see any."""
     probe: AttentionProbe | None = None
     only_probe: bool = False
     """End the pass at the probe's last layer."""
@@ -91,19 +103,34 @@ class AttentionHook:
         self.kept: dict[int, KV] = {}
         self.responses: list[Tensor] = []
 
-    def __call__(self, layer: int, q: Tensor, k: Tensor, v: Tensor, image: slice) -> None:
+    @property
+    def is_partial(self) -> bool:
+        return self.context is not None
+
+    def __call__(self, layer: int, q: Tensor, k: Tensor, v: Tensor, image: slice) -> KV:
+        """The K and V to attend to."""
         if layer in self.keep:
-            self.kept[layer] = (k[image].clone(), v[image].clone())  # a view would hold the text's memory too
+            self.kept[layer] = (self.copy_of(k[image]), self.copy_of(v[image]))
         if self.inject and layer in self.inject.kv:
             for own, base in zip((k, v), self.inject.kv[layer], strict=True):
                 replace_outside(self.inject.mask, own[image], base)
         if self.probe and layer in self.probe.layers:
             self.responses.append(self.probe.response(q.to(v.dtype), k.to(v.dtype))[image])
+        if self.context:
+            other_k, other_v = self.context[layer]
+            return joined(k, other_k), joined(v, other_v)
+        return k, v
+
+    def copy_of(self, values: Tensor) -> Tensor:
+        """A view would hold the text's memory too."""
+        if self.keep_tokens is None:
+            return values.clone()
+        return as_words(values).index_select(0, self.keep_tokens).view(values.dtype)
 
     def acts_at(self, layer: int) -> bool:
         injects = self.inject is not None and layer in self.inject.kv
         probes = self.probe is not None and layer in self.probe.layers
-        return self.pull is not None or layer in self.keep or injects or probes
+        return self.pull is not None or self.is_partial or layer in self.keep or injects or probes
 
     def stops_after(self, layer: int) -> bool:
         return self.only_probe and self.probe is not None and layer == max(self.probe.layers)

@@ -79,7 +79,7 @@ def _absorb(
     return new_peak, total, tl.dot(weights, values, mixed * decay[:, None])
 
 
-@triton.jit(do_not_specialize=["text", "tokens"])
+@triton.jit(do_not_specialize=["text", "tokens", "asking"])
 def _attend(
     q: tl.tensor_descriptor,
     k: tl.tensor_descriptor,
@@ -90,7 +90,9 @@ def _attend(
     words: tl.tensor,
     text: int,
     tokens: int,
+    asking: int,
 ) -> None:
+    """There are `tokens` keys, and `asking` queries."""
     queries: tl.constexpr = q.block_shape[0]
     channels: tl.constexpr = q.block_shape[1]
     keys: tl.constexpr = k.block_shape[0]
@@ -101,7 +103,7 @@ def _attend(
     if scales is not None:
         scales += tl.program_id(1) * tl.cdiv(tokens, keys)
     if words is not None:  # only the text's tiles pay for the pull
-        strength = tl.load(strength + rows, rows < tokens, 0.0).to(tl.float32) * channels**0.5
+        strength = tl.load(strength + rows, rows < asking, 0.0).to(tl.float32) * channels**0.5
         first = tl.minimum(tl.cdiv(text, keys) * keys, last)
         for key in range(0, first, keys):
             logits = _logits(query, k, key, head, strength, words, text)
@@ -119,9 +121,11 @@ def _attend(
 
 def flash_attention(q: Tensor, k: Tensor, v: Tensor, pull: Pull | None) -> Tensor:
     """From (token, head, channel) to (token, width). Both products have the precision of Q and K, the result V's."""
-    (tokens, heads, channels), (queries, keys, launch) = q.shape, TILINGS[q.dtype]
+    asking, heads, channels = q.shape
+    tokens = len(k)
+    queries, keys, launch = TILINGS[q.dtype]
     q, k, v, v_tile = q.flatten(1), k.flatten(1), v.flatten(1), [keys, channels]
-    out, scales = torch.empty_like(v), None
+    out, scales = v.new_empty(q.shape), None
     if q.dtype == FP8:
         tiles = triton.cdiv(tokens, keys)
         transposed = q.new_empty(heads * channels, tiles * keys)
@@ -131,5 +135,5 @@ def flash_attention(q: Tensor, k: Tensor, v: Tensor, pull: Pull | None) -> Tenso
     shapes = ([queries, channels], [keys, channels], v_tile, [queries, channels])
     descriptors = map(TensorDescriptor.from_tensor, (q, k, v, out), shapes)
     pulled = (*pull, len(pull.words)) if pull else (None, None, 0)
-    _attend[(triton.cdiv(tokens, queries), heads)](*descriptors, scales, *pulled, tokens, **launch, **FUSED)
+    _attend[(triton.cdiv(asking, queries), heads)](*descriptors, scales, *pulled, tokens, asking, **launch, **FUSED)
     return out

@@ -1,59 +1,66 @@
 """Weights that live in host memory and visit the device only while they are used."""
 
-import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 import torch
 from torch import Tensor, nn
 
-from .threads import threads
+from .threads import copying_threads
 
-COPYING_THREADS = min(8, os.cpu_count() or 1)
+
+def tensors_of(module: nn.Module) -> list[Tensor]:
+    return [*module.parameters(), *module.buffers()]
 
 
 def size_of(module: nn.Module) -> int:
-    return sum(tensor.nbytes for tensor in (*module.parameters(), *module.buffers()))
+    return sum(tensor.nbytes for tensor in tensors_of(module))
 
 
 def sent(tensor: Tensor, device: torch.device) -> Tensor:
     """A few threads that fill a pinned buffer are over twice as fast as the driver's own copy."""
     if tensor.is_cpu and device.type == "cuda":
-        with threads(COPYING_THREADS):
+        with copying_threads():
             tensor = torch.empty_like(tensor, pin_memory=True).copy_(tensor)
     return tensor.to(device)
 
 
 def move[AnyModule: nn.Module](module: AnyModule, device: torch.device) -> AnyModule:
-    for tensor in (*module.parameters(), *module.buffers()):
+    for tensor in tensors_of(module):
         tensor.data = sent(tensor.data, device)
     return module
 
 
 @contextmanager
-def visiting(module: nn.Module, device: torch.device, recurse: bool = True) -> Iterator[None]:
+def standing_in(tensors: Sequence[Tensor], copies: Iterable[Tensor]) -> Iterator[None]:
     """Nothing is copied back: the host's tensors are simply put in place again."""
-    homes = [(tensor, tensor.data) for tensor in (*module.parameters(recurse), *module.buffers(recurse))]
+    homes = [tensor.data for tensor in tensors]
     try:
-        for tensor, home in homes:
-            tensor.data = sent(home, device)
+        for tensor, copy in zip(tensors, copies, strict=True):
+            tensor.data = copy
         yield
     finally:
-        for tensor, home in homes:
+        for tensor, home in zip(tensors, homes, strict=True):
             tensor.data = home
 
 
 @contextmanager
-def streamed(model: nn.Module, device: torch.device) -> Iterator[None]:
-    """Run a model on the device with only the layer at work being there."""
-    visits: list[ExitStack] = []
+def visiting(module: nn.Module, device: torch.device) -> Iterator[None]:
+    tensors = tensors_of(module)
+    with standing_in(tensors, (sent(tensor.data, device) for tensor in tensors)):
+        yield
+
+
+@contextmanager
+def streamed(layers: Iterable[nn.Module], device: torch.device) -> Iterator[None]:
+    """Run a model on the device with only the layer at work being there. Hooks that it has already see it there."""
+    visit = ExitStack()
 
     def arrive(layer: nn.Module, inputs: object) -> None:
-        visits.append(ExitStack())
-        visits[-1].enter_context(visiting(layer, device, recurse=False))
+        visit.enter_context(visiting(layer, device))
 
     with ExitStack() as hooks:
-        for layer in model.modules():
+        for layer in layers:
             hooks.enter_context(layer.register_forward_pre_hook(arrive))
-            hooks.enter_context(layer.register_forward_hook(lambda *_: visits.pop().close(), always_call=True))
+            hooks.enter_context(layer.register_forward_hook(lambda *_: visit.close(), always_call=True))
         yield

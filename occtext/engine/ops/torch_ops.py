@@ -65,7 +65,7 @@ class TorchOps:
         rotated = torch.view_as_real(torch.view_as_complex(pairs) * torch.view_as_complex(rope)[:, None]).flatten(-2)
         out.copy_(saturate(rotated) if self.fp8 else rotated)
 
-    def attend(self, q: Tensor, k: Tensor, v: Tensor, pull: Pull | None) -> Operand:
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, pull: Pull | None, shape_varies: bool = False) -> Operand:
         """In FP8, Q and K need no scale, being normalised. V and the result, which can be of any size, have one."""
         if not self.fp8:
             return attend(q, k, v, pull).flatten(1).contiguous()

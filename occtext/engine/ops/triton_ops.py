@@ -127,10 +127,11 @@ class TritonOps(TorchOps):
             x, gain, rope, out, heads, together, channels, num_warps=2, **FUSED
         )
 
-    def attend(self, q: Tensor, k: Tensor, v: Tensor, pull: Pull | None) -> Operand:
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, pull: Pull | None, shape_varies: bool = False) -> Operand:
         hopper = q.is_cuda and torch.cuda.get_device_capability(q.device)[0] == 9
         able = hopper and q.dtype in TILINGS and q.shape[-1] >= 32  # the shortest FP8 product
-        if not able or not (self.fp8 or pull):  # cuDNN is faster at plain bf16
+        # cuDNN is faster at plain bf16, but stops to make a plan for each new shape.
+        if not able or not (self.fp8 or pull or shape_varies):
             return super().attend(q, k, v, pull)
         attended = flash_attention(q, k, v, pull)
         return quantised(attended) if self.fp8 else attended

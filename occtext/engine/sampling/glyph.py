@@ -26,6 +26,10 @@ def log_gabor(planes: Tensor, frequency: float, bandwidth: float) -> Tensor:
     return torch.fft.irfft2(torch.fft.rfft2(planes.cpu()) * gain, (height, width)).to(planes.device)
 
 
+def luma_of(picture: Tensor) -> Tensor:
+    return torch.tensordot(torch.tensor(LUMA), picture.float().cpu(), dims=1)
+
+
 class GlyphPrior:
     def __init__(self, ink: Tensor, region: Box, autoencoder: Autoencoder, settings: GlyphSettings) -> None:
         """`ink` is the glyph mask, a boolean for each pixel."""
@@ -64,7 +68,7 @@ class GlyphPrior:
             return self.settings.polarity
         planes = unpack(predicted, self.grid)
         preview = self.autoencoder.decode(F.avg_pool2d(planes, max(1, min(planes.shape[1:]) // PREVIEW_SIDE)))
-        luma = torch.tensordot(torch.tensor(LUMA), preview.float().cpu(), dims=1)
+        luma = luma_of(preview)
         (x0, y0, x1, y1) = self.region
         (height, width) = luma.shape
         margin = (y1 - y0) / 2  # with the surround, the background outweighs any ink

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from torch import Tensor
 from occtext.core.settings import FluxSettings, Polarity
 from occtext.core.strides import Stride
 from occtext.engine.flux1.autoencoder import Grid
-from occtext.engine.flux1.transformer import Conditioning
+from occtext.engine.flux1.transformer import Call, Conditioning
 from occtext.engine.ops.attention import KV, AttentionHook, AttentionProbe, Injection, Pass, Pull
 from occtext.engine.ops.torch_ops import finite
 
@@ -25,8 +26,12 @@ from .mask import Layout, derive_layout
 from .prefix_cache import PrefixCache
 from .schedule import Schedule
 
-Model = Callable[[Tensor, Conditioning, int, AttentionHook], Pass]
-"""From latents, a prompt and a step to the velocity."""
+
+class Model(Protocol):
+    layers: int
+
+    def together(self, calls: Sequence[Call]) -> list[Pass]:
+        """From latents, a prompt and a step to the velocity, for each."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +138,7 @@ class Sampler:
 
             probe = text if step == self.settings.mask.cutoff else None
             hook = AttentionHook(keep=sites, probe=probe, pull=self.pull_at(step, pull))
-            out = self.prefix.once("base", stride, partial(self.model, inputs, prompt, step, hook))
+            out = self.prefix.once("base", stride, partial(self.run, inputs, prompt, step, hook))
             predicted = inputs - self.schedule.sigmas[step] * out.velocity
             latents = self.schedule.euler(latents, out.velocity, stride)
             yield BaseStep(latents, predicted, out.kv, out.attention, polarity)
@@ -150,8 +155,12 @@ class Sampler:
             probe=edit.probe if probe else None,
             pull=self.pull_at(stride.start, fusion.pull),
         )
-        out = self.model(latents, edit.conditioning, stride.start, hook)
+        out = self.run(latents, edit.conditioning, stride.start, hook)
         return self.schedule.euler(latents, out.velocity, stride), out.attention
+
+    def run(self, latents: Tensor, prompt: Conditioning, step: int, hook: AttentionHook) -> Pass:
+        (out,) = self.model.together([Call(latents, prompt, step, hook)])
+        return out
 
     def pull_at(self, step: int, pull: Pull | None) -> Pull | None:
         return pull if self.settings.object.pulls_at(step, self.settings.steps) else None
@@ -171,7 +180,7 @@ def mask_from_attention(sampler: Sampler, base: Sequence[BaseStep], edit: Prompt
         latents, _ = sampler.prefix.once("probe", stride, step)
 
     hook = AttentionHook(inject=Injection(base[cutoff].kv, nowhere), probe=edit.probe, only_probe=True)
-    object_map = sampler.as_map(sampler.model(latents, edit.conditioning, cutoff, hook).attention)
+    object_map = sampler.as_map(sampler.run(latents, edit.conditioning, cutoff, hook).attention)
     text_map = sampler.as_map(base[cutoff].attention)
     gate = sampler.glyphs.gate.numpy() if sampler.glyphs else None
     layout = derive_layout(text_map, object_map, gate, sampler.settings.mask)

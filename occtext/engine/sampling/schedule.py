@@ -23,3 +23,6 @@ class Schedule:
         """Eq. 5."""
         change = self.sigmas[stride.end] - self.sigmas[stride.start]
         return (latents.float() + change * velocity).to(velocity.dtype)
+
+    def noised(self, clean: Tensor, noise: Tensor, step: int) -> Tensor:
+        return self.sigmas[step] * noise + (1 - self.sigmas[step]) * clean

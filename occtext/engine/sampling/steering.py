@@ -38,10 +38,23 @@ class Place:
     mask: Tensor
     pull: Tensor
     """From 1 at the object's centre to −1 away from it."""
+    held: Tensor | None = None
+    """For `layered`: which of each token's four latent pixels follow the base while the object forms."""
+
+    @classmethod
+    def around(cls, mask: Tensor | np.ndarray, distance: Tensor | np.ndarray) -> "Place":
+        """The `distance` from the object's centre is 1 where the pull turns into a push."""
+        return cls(torch.as_tensor(mask), (1 - torch.as_tensor(distance) ** 3).clamp_min(-1).float())
 
     @classmethod
     def of_mask(cls, mask: Tensor) -> "Place":
         return cls(mask.flatten(), 2 * mask.flatten().float() - 1)
+
+    def pull_to(self, occluder_tokens: Sequence[int], strength: float, text: Tensor) -> Pull:
+        """From the image tokens here to the occluder's words in the `text`, whose own tokens are not pulled."""
+        words = torch.zeros(len(text))
+        words[list(occluder_tokens)] = 1
+        return Pull(torch.cat([torch.zeros(len(text)), strength * self.pull]).to(text), words.to(text))
 
 
 def places_on(glyphs: GlyphPrior, settings: ObjectSettings, seed: int) -> list[Place]:
@@ -59,7 +72,7 @@ def places_on(glyphs: GlyphPrior, settings: ObjectSettings, seed: int) -> list[P
         centre = on_edge + way / max(1, math.hypot(*way)) * radius * (1 - 2 * settings.overlap)
         centre = torch.minimum(centre.clamp_min(MARGIN * radius), extent - MARGIN * radius)
         distance = (tokens - centre).norm(dim=1) / max(radius, 0.5)
-        return Place(distance < MASK_REACH, (1 - (distance / PULL_REACH) ** 3).clamp_min(-1))
+        return Place.around(distance < MASK_REACH, distance / PULL_REACH)
 
     if settings.place != "auto":
         return [at(settings.place)]
@@ -102,19 +115,11 @@ def steer(places: Sequence[Place], sampler: Sampler, base: Sequence[BaseStep], e
 
 def begin_at(place: Place, sampler: Sampler, base: Sequence[BaseStep], edit: Prompt) -> Try:
     cutoff = sampler.settings.mask.cutoff
-    fusion = Fusion(place.mask.to(sampler.noise.device), pull_to(place, sampler, edit.probe.tokens))
+    pull = place.pull_to(edit.probe.tokens, sampler.settings.object.pull, edit.conditioning.text)
+    fusion = Fusion(place.mask.to(sampler.noise.device), pull)
     latents = sampler.noise
     for stride in sampler.schedule.probe_strides(cutoff):
         latents, _ = sampler.edit_step(latents, edit, stride, base[stride.start], fusion)
     last = Stride(cutoff, cutoff + 1)
     latents, attention = sampler.edit_step(latents, edit, last, base[cutoff], fusion, probe=True)
     return Try(place, fusion, latents, attention.cpu())
-
-
-def pull_to(place: Place, sampler: Sampler, occluder_tokens: Sequence[int]) -> Pull:
-    """From the image tokens at the place to the occluder's words. The text's own tokens are not pulled."""
-    settings = sampler.settings
-    strength = torch.cat([torch.zeros(settings.text_tokens), settings.object.pull * place.pull])
-    words = torch.zeros(settings.text_tokens)
-    words[list(occluder_tokens)] = 1
-    return Pull(strength.to(sampler.noise), words.to(sampler.noise))

@@ -1,0 +1,66 @@
+"""One picture of `layered`, from a finished base."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+from torch import Tensor
+
+from occtext.core import prompts
+from occtext.core.records import Sample
+from occtext.core.settings import FluxSettings
+from occtext.engine.flux1.backbone import Flux1
+from occtext.engine.sampling.layered import LayerPrompts, draw_layer
+from occtext.engine.sampling.lettering import Lettering, find_lettering
+from occtext.engine.sampling.mask import Layout, unit_range
+from occtext.engine.sampling.placement import in_box, on_lettering, side_for
+from occtext.engine.sampling.sampler import Denoised, Sampler
+from occtext.engine.sampling.steering import Place
+
+
+def layer_prompts(backbone: Flux1, sample: Sample) -> LayerPrompts:
+    scenario = sample.scenario
+    settings: FluxSettings = sample.recipe.settings
+    own = prompts.object_prompt(scenario.occluder) if settings.layer.alone_until else scenario.edit_prompt
+    guidances = [settings.guidance, settings.layer.guidance, settings.layer.guidance]
+    base, edit, alone = backbone.condition([scenario.base_prompt, scenario.edit_prompt, own], settings, guidances)
+    words = backbone.locator(settings).occluder(scenario.edit_prompt, scenario.occluder, scenario.text)
+    return LayerPrompts(base, edit, words, alone)
+
+
+def with_layer(
+    sampler: Sampler, base: Denoised, conditions: LayerPrompts, sample: Sample, mask: Tensor | None, preview: bool
+) -> Denoised:
+    """A `mask` goes before the scenario's box, and that before a place on the lettering."""
+    scenario = sample.scenario
+    settings = sampler.settings
+    glyphs = sampler.glyphs
+    assert glyphs and base.polarity, "it has a glyph prior"
+    lettering = Lettering(glyphs.ink.numpy() > 0, is_found=True)
+    if mask is not None:
+        place = Place.of_mask(mask)
+    elif scenario.at:
+        place = in_box(scenario.at, settings.size, sampler.grid, glyphs.autoencoder.token_side)
+    else:
+        lettering = find_lettering(base.latents, glyphs, base.polarity, len(scenario.text.splitlines()))
+        side = side_for(settings.object.place, sample.seed)
+        place = on_lettering(lettering.ink, scenario.text, side, settings.layer, sampler.grid)
+
+    latents = base.latents
+    if not preview:
+        noise = glyphs.autoencoder.noise(sampler.grid, object_seed(sample.seed, settings.layer.seed))
+        latents = draw_layer(sampler, base.latents, conditions, place, noise)
+    rows, columns = sampler.grid
+    layout = Layout(
+        text=unit_range(np.reshape(lettering.ink, (rows, -1, columns, len(lettering.ink) // rows)).mean((1, 3))),
+        band=unit_range(sampler.as_map(place.pull)),
+        object=unit_range(sampler.as_map((latents - base.latents).float().norm(dim=1))),
+        mask=sampler.as_map(place.mask),
+        fallback=not lettering.is_found,
+    )
+    return replace(base, latents=latents, layout=layout)
+
+
+def object_seed(seed: int, own: int) -> int:
+    """A hash, or seed 0's second object would be seed 1's first."""
+    return int.from_bytes(hashlib.sha256(f"{seed} {own}".encode()).digest()[:7]) if own else seed
