@@ -20,7 +20,8 @@ profiles:
   mini-suite:
     <<: *mini
     scenarios: data/mini-suite.yaml
-    methods: [flux, flux-text, flux-sgmi, flux-stacking, dual-stream, flux-sgmi-edit, flux-sgmi-pull, dual-stream-plus]
+    methods: [flux, flux-text, flux-sgmi, flux-stacking, dual-stream,
+              flux-sgmi-edit, flux-sgmi-pull, dual-stream-plus, layered]
     seeds: 0-3
 
   paper: &paper
@@ -36,7 +37,7 @@ profiles:
   suite:
     <<: *paper
     scenarios: data/suite.yaml
-    methods: [sdxl, flux, larender-gligen, hidream, qwen-image, dual-stream, flux-sgmi-pull, dual-stream-plus]
+    methods: [sdxl, flux, larender-gligen, hidream, qwen-image, dual-stream, flux-sgmi-pull, dual-stream-plus, layered]
     seeds: 0-1
     reader: {name: rapidocr}
     glyph: {font: data/suite-font.otf}
@@ -54,6 +55,18 @@ profiles:
       - {glyph.frequency: [0.125, 0.22], glyph.bandwidth: [0.55, 0.65]}
       - {glyph.filter: [log-gabor, none]}
       - {mask.anchor_weight: [0.0, 0.5, 1.0], mask.dilation: [0.03, 0.06, 0.12]}
+
+  # What no publication settles for layered on FLUX.1-dev. All points of a seed share one base.
+  layered-calibration:
+    <<: *paper
+    scenarios: data/paper-tuning.yaml
+    methods: [layered]
+    seeds: 1000-1003
+    published: false
+    sweep:
+      - {layer.alone_until: [0.0, 0.2, 0.35], layer.pull: [0.0, 2.0, 5.0]}
+      - {layer.steps: [14, 28], layer.refreshes: [3, 7]}
+      - {layer.size: [0.36, 0.48, 0.6], layer.reach: [0.6, 1.1]}
 
   mini-calibration:
     <<: *mini

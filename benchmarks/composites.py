@@ -128,7 +128,7 @@ def lettering(text: str, font: Path, rng: random.Random) -> np.ndarray:
         layer = Image.new("L", (SIDE, SIDE))
         start = x + face.getlength(text[: index + 1]) - face.getlength(letter)
         ImageDraw.Draw(layer).text((start, y), letter, 255, face, anchor="lm")
-        letters.append(layer.rotate(tilt, Image.Resampling.BICUBIC, center=(x + width / 2, y)))
+        letters.append(np.asarray(layer.rotate(tilt, Image.Resampling.BICUBIC, center=(x + width / 2, y))))
     return np.stack(letters).astype(np.float32) / 255
 
 

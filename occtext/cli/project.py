@@ -9,7 +9,7 @@ from occtext.core.errors import InputError, SetupError
 from occtext.core.files import write_atomically
 from occtext.experiment.config import TEMPLATE
 
-IGNORED = ["/.occtext/", "/.venv/", ".lock"]
+IGNORED = ["/.occtext/", "/.venv/", "/dvc_plots/", ".lock"]
 
 
 def init(arguments: Namespace) -> None:

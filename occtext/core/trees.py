@@ -8,6 +8,8 @@ from occtext.core.readers.yaml_reader import load_yaml
 from .errors import InputError, note
 
 Tree = dict[str, Any]
+FLAT_SECTIONS = ("sweep", "pictures")
+"""Their keys are names that may hold a dot."""
 
 
 def merge(*trees: Mapping[str, Any]) -> Tree:
@@ -17,9 +19,9 @@ def merge(*trees: Mapping[str, Any]) -> Tree:
         for path, value in tree.items():
             key, _, rest = str(path).partition(".")
             branch = {rest: value} if rest else value
-            if isinstance(branch, Mapping) and key != "sweep":
+            if isinstance(branch, Mapping) and key not in FLAT_SECTIONS:
                 branch = merge(merged[key] if isinstance(merged.get(key), dict) else {}, branch)
-            elif key == "sweep" and rest and isinstance(merged.get(key), dict):
+            elif key in FLAT_SECTIONS and rest and isinstance(merged.get(key), dict):
                 branch = merged[key] | branch
             merged[key] = branch
     return merged

@@ -37,7 +37,7 @@ def cover_of(image: Image.Image, lines: Sequence[Line], outline: np.ndarray) -> 
 def vicinity_of(outline: np.ndarray) -> np.ndarray:
     """Where a handle or a tail may be, which the detector's box left out."""
     rows, columns = np.nonzero(outline)
-    return widened(outline, max(np.ptp(rows), np.ptp(columns)) // 2) if len(rows) else outline
+    return widened(outline, int(max(np.ptp(rows), np.ptp(columns))) // 2) if len(rows) else outline
 
 
 def mask_strip(line: Line, mask: np.ndarray) -> np.ndarray:

@@ -68,3 +68,9 @@ def test_the_last_of_two_options_applies_and_the_first_is_named(capsys):
         "note: glyph.strength is given twice: 2 applies, and not 1",
         "note: seeds is given twice: 4 applies, and not 3",
     ]
+
+
+def test_two_folders_whose_names_begin_alike_are_both_kept():
+    project()
+    chosen = assignments(["pictures.gpt-4=old", "pictures.gpt-4.1=new"])
+    assert read_experiment(chosen).pictures == {"gpt-4": "old", "gpt-4.1": "new"}
