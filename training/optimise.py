@@ -15,7 +15,8 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     """Five quintic Newton-Schulz steps, with the coefficients of Jordan et al.'s Muon."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT).mT
-    x = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).bfloat16()
+    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    x = x.bfloat16() if x.is_cuda else x  # many CPUs have no fast bf16
     for _ in range(5):
         gram = x @ x.mT
         x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
@@ -73,7 +74,7 @@ class Trainer:
         return replay
 
     def step(self, loss: Loss) -> Tensor:
-        with torch.autocast(self.rate.device.type, torch.bfloat16, cache_enabled=False):
+        with torch.autocast(self.rate.device.type, torch.bfloat16, enabled=self.on_gpu, cache_enabled=False):
             value = loss()
         value.backward()
         with torch.no_grad():

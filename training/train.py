@@ -38,7 +38,7 @@ def train_autoencoder(vae: AutoencoderKL, briefs: Briefs, seconds: float) -> Non
     def batch_loss() -> Tensor:
         return loss(drawn[torch.randint(len(drawn), (AUTOENCODER_BATCH,), device=DEVICE)])
 
-    with torch.autocast(DEVICE, torch.bfloat16, cache_enabled=False):
+    with torch.autocast(DEVICE, torch.bfloat16, enabled=GPU, cache_enabled=False):
         batch_loss().backward()  # compiles before the clock starts
     vae.zero_grad()
     Trainer(vae, 2e-3, seconds).run(batch_loss)
@@ -54,7 +54,7 @@ def encode_dataset(vae: AutoencoderKL, briefs: Briefs) -> Batch:
     encode = torch.compile(lambda x: vae.encoder(x)[:, :LATENT_CHANNELS], dynamic=False, disable=not GPU)
     for batch in briefs.stream(range(AUTOENCODER_DRAWS, AUTOENCODER_DRAWS + TRANSFORMER_DRAWS), DEVICE):
         pictures, _ = paint(batch)
-        with torch.autocast(DEVICE, torch.bfloat16):
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=GPU):
             parts.append({"latents": encode(pictures).half(), "clip": batch["clip"], "t5": batch["t5"]})
     data = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
     spread, mean = map(float, torch.std_mean(data["latents"][:10_000].float()))

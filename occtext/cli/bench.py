@@ -13,5 +13,10 @@ def bench(arguments: Namespace) -> None:
         write_atomically(arguments.json, json.dumps(figures, indent=2) + "\n")
     print(f"{figures['device']}; weights: {figures['weights']}\n{'':<18}{'seconds':>8}{'error':>8}{'peak GB':>9}")
     for path, seconds in sorted(figures["seconds_per_image"].items(), key=lambda item: -item[1]):
-        peak = figures["peak_vram_gb"].get(path)
-        print(f"{path:<18}{seconds:>8.2f}{figures['relative_error'][path]:>8.1%}{f'{peak:.1f}' if peak else '':>9}")
+        error = shown(figures["relative_error"].get(path), ".1%")
+        peak = shown(figures["peak_vram_gb"].get(path), ".1f")
+        print(f"{path:<18}{seconds:>8.2f}{error:>8}{peak:>9}")
+
+
+def shown(figure: float | None, style: str) -> str:
+    return "" if figure is None else format(figure, style)

@@ -49,7 +49,7 @@ def test_from_an_empty_cache_to_the_three_tables(dino_folder, easyocr_folder, hu
     listing = occtext_here("run", "--dry-run", **client)
     assert not [file for _, file in hub.sent if file.endswith(".safetensors")]
     lacking = sum(size for file, size in needed.items() if file not in hub.sent)
-    assert re.search(rf"to fetch +{lacking / 1e6:.0f} MB", listing)
+    assert re.search(rf"to fetch +{lacking / 1e6:.0f} MB", listing), listing
     assert "72 images, 72 to make" in listing
 
     assert "FAIL" not in occtext("check", "--fetch", **client)

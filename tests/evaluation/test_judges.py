@@ -15,9 +15,9 @@ from occtext.core import raster
 from occtext.core.errors import InputError, SetupError
 from occtext.evaluation.detectors import Detr, GroundingDino, caption, detections
 from occtext.evaluation.original_dino import OriginalGroundingDino, with_phrase_masks
+from occtext.evaluation.panel import in_whole_pictures
 from occtext.evaluation.readers import EasyOcr, RapidOcr
 from occtext.evaluation.text import match_text
-from occtext.experiment.cluster.worker import findings
 
 pytestmark = pytest.mark.slow
 
@@ -39,7 +39,7 @@ def test_real_readers_read_whole_and_partly_covered_words(name, easyocr_folder):
     assert 0.7 < covered < 1
     assert blank == 0
     pictures[0].save(content := io.BytesIO(), "PNG")
-    assert json.loads(json.dumps(findings(read, [content.getvalue()], [], "reader")))[0]["status"] == "ok"
+    assert json.loads(json.dumps(in_whole_pictures(read, [content.getvalue()], [], "reader")))[0]["status"] == "ok"
 
 
 def test_easyocr_without_its_weights_names_the_fix():

@@ -114,6 +114,7 @@ def test_the_git_url_with_the_pipeline_runs_an_experiment_with_the_real_judges(c
     installed.run("occtext", "init")
     assert "80 images, 80 to make" in installed.run("occtext", "run", "--dry-run")
     assert "generate" in installed.run("dvc", "stage", "list")
-    project(1, model="mini", methods=["flux"], seeds=0, steps=2, reader={"name": "rapidocr"}, detector={"name": "detr"})
+    judges = {"reader": {"name": "rapidocr"}, "detector": {"name": "detr"}, "segmenter": {"name": "sam2"}}
+    project(1, model="mini", methods=["flux"], seeds=0, steps=2, **judges)
     installed.run("occtext", "run")
     assert [row["status"] for row in scores()] == ["ok"]

@@ -50,7 +50,10 @@ def test_the_benchmark_writes_every_figure():
     assert main(["bench", "--tiny", "--json", "bench.json"]) == 0
     figures = json.loads(Path("bench.json").read_text())
     paths = {"literal-eager", "literal-compiled", "literal-fp8", "bf16", "fp8", "fast"}
-    assert figures["seconds_per_image"].keys() == figures["relative_error"].keys() == paths
+    layered = {"layered-bf16", "layered-fp8", "layered-fast", "again-fp8", "layered-bf16-11gb"}
+    assert figures["relative_error"].keys() == paths
+    assert figures["seconds_per_image"].keys() == paths | layered | {"bf16-11gb"}
+    assert figures["passes"]["again-fp8"] < figures["passes"]["layered-fp8"]
     assert figures["peak_vram_gb"].keys() >= {"bf16", "fp8"}
     assert 0 < figures["relative_error"]["bf16"] < figures["relative_error"]["fast"] < 0.1
 

@@ -100,7 +100,7 @@ def test_the_suite_is_spread_evenly_as_its_ids_say():
 
 def test_the_mini_suite_plans():
     planned = plan(profile="mini-suite")
-    assert (len(planned.arms), len(planned.scenarios)) == (8, 48)
+    assert (len(planned.arms), len(planned.scenarios)) == (9, 48)
 
 
 @pytest.mark.parametrize("in_a_project", [True, False])
