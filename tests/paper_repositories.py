@@ -22,6 +22,7 @@ from occtext.evaluation.segmenter import Sam2
 DEV = "black-forest-labs/FLUX.1-dev"
 SCHNELL = "black-forest-labs/FLUX.1-schnell"
 LLAMA = "meta-llama/Llama-3.1-8B-Instruct"
+SAM = "facebook/sam2.1-hiera-tiny"
 GATED = {DEV, SCHNELL, LLAMA}
 LARGE = Listed(7_000_000_000)
 CARD = {"README.md": Listed(5_000), ".gitattributes": Listed(1_500), "LICENSE.md": Listed(14_000)}
@@ -232,5 +233,5 @@ def paper_repositories(dino_folder):
         LLAMA: llama,
         "Qwen/Qwen-Image-2512": qwen_image(),
         "IDEA-Research/grounding-dino-tiny": CARD | contents_of(dino_folder) | {"pytorch_model.bin": LARGE},
-        "facebook/sam2.1-hiera-tiny": CARD | sam() | {"sam2.1_hiera_tiny.pt": LARGE},
+        SAM: CARD | sam() | {"sam2.1_hiera_tiny.pt": LARGE},
     }

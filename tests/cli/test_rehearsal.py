@@ -2,13 +2,14 @@
 
 import json
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
 import yaml
 from helpers import REQUEST, command, occtext, scores
 from in_process import occtext_here
-from paper_repositories import DEV, GATED, LLAMA, SCHNELL, flux, paper_repositories
+from paper_repositories import DEV, GATED, LLAMA, SAM, SCHNELL, flux, paper_repositories
 from stand_in_hub import TOKEN, Listed
 
 from occtext.engine.ops import device
@@ -48,8 +49,12 @@ def test_from_an_empty_cache_to_the_three_tables(dino_folder, easyocr_folder, hu
     client = hub.client | {"HF_TOKEN": TOKEN}
     listing = occtext_here("run", "--dry-run", **client)
     assert not [file for _, file in hub.sent if file.endswith(".safetensors")]
-    lacking = sum(size for file, size in needed.items() if file not in hub.sent)
-    assert re.search(rf"to fetch +{lacking / 1e6:.0f} MB", listing), listing
+    lacking = Counter()
+    for (name, file), size in needed.items():
+        lacking[name] += size * ((name, file) not in hub.sent)
+    assert re.search(rf"to fetch +{lacking.total() / 1e9:.1f} GB", listing)
+    assert f"0.2 GB  {SAM}" in listing
+    assert all(f" {size / 1e6:.0f} MB  {name}" in listing for name, size in lacking.items() if name != SAM)
     assert "72 images, 72 to make" in listing
 
     assert "FAIL" not in occtext("check", "--fetch", **client)
