@@ -10,7 +10,7 @@ from occtext.core.errors import InputError
 from occtext.core.settings import FluxSettings, GlyphSettings, MaskSettings
 from occtext.core.strides import strides
 from occtext.engine.flux1 import memory
-from occtext.engine.ops import conveyor, offload
+from occtext.engine.ops import conveyor
 from occtext.engine.sampling.glyph import log_gabor
 from occtext.engine.sampling.mask import derive_layout
 
@@ -125,7 +125,7 @@ def test_offloaded_blocks_give_the_same_picture(narrow, method, monkeypatch):
     # On a CPU the host's weights would serve as well, so they are spoilt, and only what is sent is sound.
     weights = [tensor for block in backbone.transformer.blocks for tensor in block.buffers()]
     sound = {tensor.data_ptr(): tensor.clone() for tensor in weights}
-    monkeypatch.setattr(offload, "sent", lambda tensor, device: sound.get(tensor.data_ptr(), tensor))
+    monkeypatch.setattr(conveyor, "staged", lambda tensor, device: sound.get(tensor.data_ptr(), tensor))
     for tensor in weights:
         tensor.data.fill_(torch.nan)
     assert largest_difference(picture(), resident) == 0

@@ -138,16 +138,35 @@ def test_quantised_gelu(kernels):
 
 @needs_gpu
 @pytest.mark.parametrize("precision", ["bf16", "fp8"])
-def test_replayed_blocks_give_the_same_picture(precision):
+@pytest.mark.parametrize("method", ["dual-stream", "dual-stream-plus", "layered"])
+def test_replayed_and_offloaded_blocks_give_the_same_picture(precision, method):
     from occtext import Renderer
 
     renderer = Renderer("mini", {"precision": precision})
-    renderer.render("TEA", "a pink wall", "cup", seed=1)  # the graphs are recorded on another prompt
-    replayed = renderer.render(**REQUEST)
-    model = renderer.load().backbone.transformer
-    assert model.graphs.graphs
-    model.graphs = None
-    assert largest_difference(renderer.render(**REQUEST).image, replayed.image) == 0
+    renderer.render("TEA", "a pink wall", "cup", seed=1, method=method)  # the graphs are recorded on another prompt
+    replayed = renderer.render(**REQUEST, method=method)
+    model = renderer.load()
+    assert model.backbone.transformer.graphs.graphs
+
+    model.base_streams.values.clear()
+    model.backbone.budget = 0
+    assert largest_difference(renderer.render(**REQUEST, method=method).image, replayed.image) == 0
+    assert not model.backbone.transformer.graphs.graphs
+    assert all(home.is_pinned() for home in model.backbone.transformer.conveyor.homes[0])
+
+
+@needs_gpu
+def test_offloading_works_where_the_driver_locks_no_memory(monkeypatch):
+    from occtext import Renderer
+
+    resident = Renderer("mini", {"precision": "bf16"}).render(**REQUEST)
+    register = torch.cuda.cudart().cudaHostRegister
+    monkeypatch.setattr(torch.cuda.cudart(), "cudaHostRegister", lambda address, *_: register(address, 0, 0))
+    renderer = Renderer("mini", {"precision": "bf16"})
+    backbone = renderer.load().backbone
+    backbone.budget = 0
+    assert largest_difference(renderer.render(**REQUEST).image, resident.image) == 0
+    assert not any(home.is_pinned() for home in backbone.transformer.conveyor.homes[0])
 
 
 @needs_gpu

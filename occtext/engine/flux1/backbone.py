@@ -17,7 +17,8 @@ from occtext.core.token_spans import Locator, without_length_limit
 from occtext.engine.ops.conveyor import away_for
 from occtext.engine.ops.cuda_graphs import CudaGraphs
 from occtext.engine.ops.device import choose_device, memory_budget, should_compile, this_machine
-from occtext.engine.ops.offload import visiting
+from occtext.engine.ops.offload import tensors_of, visiting
+from occtext.engine.ops.page_locking import lock
 from occtext.engine.ops.threads import one_thread
 from occtext.engine.ops.torch_ops import TorchOps, finite
 
@@ -48,6 +49,7 @@ class Flux1:
         self.t5_tokenizer = pipeline.tokenizer_2
         self.tokenizer = without_length_limit(self.t5_tokenizer.backend_tokenizer.to_str())
         self.prompts: Recent[Conditioning] = Recent(PROMPTS_KEPT)
+        self.encodings = 0
 
         self.autoencoder = Autoencoder(copy.deepcopy(pipeline.vae).to(self.device))
         fp8 = precision in FP8_PRECISIONS
@@ -109,6 +111,9 @@ class Flux1:
             encoded = tokenizer(prompts, padding="max_length", max_length=length, truncation=True, return_tensors="pt")
             return list(encoded.input_ids.to(self.device).split(1))
 
+        self.encodings += 1
+        if self.encodings == 2:  # for a single picture it would cost more than it saves
+            self.lock_encoders()
         dtype = self.autoencoder.stock.dtype
         with visiting(self.clip, self.device):
             clip_ids = ids(self.clip_tokenizer, self.clip_tokenizer.model_max_length)
@@ -116,6 +121,14 @@ class Flux1:
         texts = [text.to(dtype) for text in encode_together(self.t5, ids(self.t5_tokenizer, settings.text_tokens))]
         grid = self.autoencoder.grid(settings.size)
         return self.transformer.condition(texts, pooled, sigmas, [guidance for _, guidance in asked], grid)
+
+    def lock_encoders(self) -> None:
+        """As many of their layers as the host has room for."""
+        modulation = self.transformer.modulation
+        for part in (*modulation.layers, *self.t5.encoder.block, self.t5.encoder.embed_tokens, self.clip):
+            tensors = tensors_of(part)
+            if self.device.type == "cuda" and tensors[0].is_cpu:
+                lock(tensors)
 
     @torch.inference_mode()
     def decode(self, latents: Tensor, size: tuple[int, int]) -> Image.Image:

@@ -1,20 +1,18 @@
-"""FLUX's two kinds of block, with the attention operator as an argument: all that the method does happens there.
+"""FLUX's two kinds of block, each as what comes before attention and what comes after: the methods act between.
 
 A block ends by normalising the tokens for the next one, since the residual connection has them at hand.
 So it is given its own modulation, and the `following` block's shift and scale for the text and for the image.
 """
 
 import copy
-from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
 
 from occtext.engine.ops.linear import Linear, Operand
-from occtext.engine.ops.tokens import Tokens, part
+from occtext.engine.ops.tokens import QKV, Tokens, part
 from occtext.engine.ops.torch_ops import TorchOps
 
-Attention = Callable[[Tensor, Tensor, Tensor], Operand]
 Norms = tuple[Tensor, Tensor]
 
 
@@ -78,17 +76,16 @@ class DoubleBlock(nn.Module):
     def entry(modulation: Tensor) -> Norms:
         return modulation[:2], modulation[6:8]
 
-    def forward(
-        self, ops: TorchOps, tokens: Tokens, modulation: Tensor, following: Norms, n: int, attend: Attention
+    def project(self, ops: TorchOps, tokens: Tokens, n: int, out: QKV) -> None:
+        """The first `n` tokens are the text."""
+        self.text.heads(ops, tokens[:n], *(each[:n] for each in out))
+        self.image.heads(ops, tokens[n:], *(each[n:] for each in out))
+
+    def update(
+        self, ops: TorchOps, tokens: Tokens, n: int, modulation: Tensor, following: Norms, attended: Operand
     ) -> None:
-        text = tokens[:n]
-        image = tokens[n:]
-        (q, k, v) = ops.empty_heads(tokens.x, len(self.text.heads.q_gain))
-        self.text.heads(ops, text, q[:n], k[:n], v[:n])
-        self.image.heads(ops, image, q[n:], k[n:], v[n:])
-        attended = attend(q, k, v)
-        self.text.update(ops, text, part(attended, slice(n)), modulation[:6], following[0])
-        self.image.update(ops, image, part(attended, slice(n, None)), modulation[6:], following[1])
+        self.text.update(ops, tokens[:n], part(attended, slice(n)), modulation[:6], following[0])
+        self.image.update(ops, tokens[n:], part(attended, slice(n, None)), modulation[6:], following[1])
 
 
 class SingleBlock(nn.Module):
@@ -109,12 +106,13 @@ class SingleBlock(nn.Module):
     def entry(modulation: Tensor) -> Norms:
         return modulation[:2], modulation[:2]
 
-    def forward(
-        self, ops: TorchOps, tokens: Tokens, modulation: Tensor, following: Norms, n: int, attend: Attention
+    def project(self, ops: TorchOps, tokens: Tokens, n: int, out: QKV) -> None:
+        self.heads(ops, tokens, *out)
+
+    def update(
+        self, ops: TorchOps, tokens: Tokens, n: int, modulation: Tensor, following: Norms, attended: Operand
     ) -> None:
-        heads = ops.empty_heads(tokens.x, len(self.heads.q_gain))
-        self.heads(ops, tokens, *heads)
-        branches = self.out(attend(*heads)), self.down(ops.gelu_of(self.up, tokens.normed))
+        branches = self.out(attended), self.down(ops.gelu_of(self.up, tokens.normed))
         ops.advance(tokens, following[0], modulation[2], *branches)
 
 

@@ -36,9 +36,9 @@ def working_bytes(
 
 
 def least_bytes(settings: FluxSettings, transformer: Mapping[str, Any], vae: Mapping[str, Any]) -> float:
-    """With every block in host memory: room to work, and for one double block to visit."""
+    """With every block in host memory: room to work, and for two double blocks to visit."""
     width = transformer["num_attention_heads"] * transformer["attention_head_dim"]
-    return working_bytes(settings, transformer, vae) + 24 * width**2 * (4 if settings.precision == "fp32" else 2)
+    return working_bytes(settings, transformer, vae) + 48 * width**2 * (4 if settings.precision == "fp32" else 2)
 
 
 def block_parameters(transformer: Mapping[str, Any]) -> float:

@@ -1,6 +1,6 @@
 """f_θ of Eq. 4, with a hook at its attention."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,12 +13,16 @@ from occtext.engine.ops.conveyor import Conveyor
 from occtext.engine.ops.cuda_graphs import CudaGraphs
 from occtext.engine.ops.linear import Operand, to_fp8
 from occtext.engine.ops.offload import size_of
-from occtext.engine.ops.tokens import Tokens, empty_operand
+from occtext.engine.ops.tokens import assign
 from occtext.engine.ops.torch_ops import TorchOps, normalise
+from occtext.engine.ops.workspace import Workspace
 
 from .autoencoder import Grid
 from .blocks import Block, DoubleBlock, Norms, SingleBlock, adopt
 from .modulation import Modulation
+
+TOKENS_ROUNDED_TO = 128
+"""A partial pass is padded, so that few sets of CUDA graphs serve every mask. Attention never sees the padding."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Conditioning:
     text: Tensor
     modulation: Tensor
     rope: Tensor
+    length: int
+    """Of the whole picture's sequence."""
 
     def for_tokens(self, indices: Tensor) -> "Conditioning":
         """For a pass that computes only these of the image's tokens."""
@@ -49,7 +55,9 @@ class UnderWay:
     """A pass between two blocks."""
 
     hook: AttentionHook
-    tokens: Tokens
+    padded: Workspace
+    real: Workspace
+    """The same memory, as far as the pass has tokens."""
     text_length: int
     modulations: Sequence[Tensor]
     """Each block's rows, and then the head's."""
@@ -79,8 +87,10 @@ class Transformer:
         self.conveyor = Conveyor(self.blocks, device)
         self.away: frozenset[int] | None = None
         """The blocks that stay in host memory, once they are placed."""
+        self.workspaces: dict[bool, Workspace] = {}
+        """For whole passes and for partial ones, which go through the blocks together."""
         self.lengths: tuple[int, int] | None = None
-        """Of the text and the image, for which the working memory was made."""
+        """Of the text and of the whole sequence, for which they were made."""
 
     def place(self, away: frozenset[int]) -> None:
         """Those blocks visit the device during each pass, and the others stay on it."""
@@ -104,61 +114,81 @@ class Transformer:
         ids = torch.cat([image_ids.new_zeros(len(texts[0]), 3), image_ids])
         rope = torch.stack(self.positions(ids), dim=-1)[:, ::2].contiguous().to(self.device)
         tables = self.modulation(pooled, sigmas[:-1], guidances)
-        return [Conditioning(self.embed_text(text), table, rope) for text, table in zip(texts, tables, strict=True)]
+        embedded = map(self.embed_text, texts)
+        return [Conditioning(text, table, rope, len(rope)) for text, table in zip(embedded, tables, strict=True)]
 
     def together(self, calls: Sequence[Call]) -> list[Pass]:
-        """Through each block in turn, which so crosses the bus once for all. At most one is of the whole picture."""
+        """Through each block in turn, which so crosses the bus once for all. At most one of each workspace."""
         passes = [self.begin(call) for call in calls]
         for layer in range(self.layers):
             with self.conveyor.present(layer):
                 for each in passes:
                     self.run_block(layer, each)
             if all(each.hook.stops_after(layer) for each in passes):
-                return [each.hook.result(velocity=each.tokens.x.new_empty(0)) for each in passes]
+                return [each.hook.result(velocity=each.real.tokens.x.new_empty(0)) for each in passes]
         return [self.finish(each) for each in passes]
 
     def begin(self, call: Call) -> UnderWay:
-        text_length = len(call.prompt.text)
-        tokens, modulation = self.workspace(call)
-        modulations = modulation.split(self.modulation.rows)
+        prompt = call.prompt
+        text_length = len(prompt.text)
+        length = text_length + len(call.latents)
+        multiple = TOKENS_ROUNDED_TO if self.graphs else 1
+        padded = self.workspace(call).first(-(-length // multiple) * multiple)
+        real = padded.first(length)
+        torch.cat([prompt.text, self.embed_image(call.latents)], out=real.tokens.x)
+        real.tokens.rope.copy_(prompt.rope)
+        modulations = real.modulation.copy_(prompt.modulation[call.step]).split(self.modulation.rows)
+
         # Each block normalises the tokens for the next. The head is never quantised, so it does its own.
         norms = [block.entry(rows) for block, rows in zip(self.blocks, modulations[:-1], strict=True)]
         norms.append((modulations[-1], modulations[-1]))
         text_norm, image_norm = norms[0]
-        self.ops.advance(tokens[:text_length], text_norm)
-        self.ops.advance(tokens[text_length:], image_norm)
-        return UnderWay(call.hook, tokens, text_length, modulations, norms)
+        self.ops.advance(real.tokens[:text_length], text_norm)
+        self.ops.advance(real.tokens[text_length:], image_norm)
+        return UnderWay(call.hook, padded, real, text_length, modulations, norms)
 
-    def workspace(self, call: Call) -> tuple[Tokens, Tensor]:
-        """Whole passes of one shape work in the same memory, because a CUDA graph is bound to its addresses."""
+    def workspace(self, call: Call) -> Workspace:
         prompt = call.prompt
-        x = torch.cat([prompt.text, self.embed_image(call.latents)])
-        if call.hook.is_partial:
-            return Tokens(x, empty_operand(x, self.ops.fp8), prompt.rope), prompt.modulation[call.step]
-        if (lengths := (len(prompt.text), len(call.latents))) != self.lengths:
+        if (lengths := (len(prompt.text), prompt.length)) != self.lengths:
             self.lengths = lengths
-            self.step_modulation = torch.empty_like(prompt.modulation[0])
-            self.tokens = Tokens.empty(x, prompt.rope, self.ops.fp8)
+            self.workspaces.clear()
             if self.graphs:
                 self.graphs.forget()
-        self.tokens.x.copy_(x)
-        self.tokens.rope.copy_(prompt.rope)
-        return self.tokens, self.step_modulation.copy_(prompt.modulation[call.step])
+        kind = call.hook.is_partial
+        if kind not in self.workspaces:
+            examples = (prompt.text, prompt.rope, prompt.modulation[0])
+            self.workspaces[kind] = Workspace.empty(prompt.length, *examples, self.ops.fp8)
+        return self.workspaces[kind]
 
     def run_block(self, layer: int, each: UnderWay) -> None:
         hook = each.hook
+        block = self.blocks[layer]
+        shared = (self.ops, each.padded.tokens, each.text_length)
+        project = partial(block.project, *shared, each.padded.heads)
+        update = partial(block.update, *shared, each.modulations[layer], each.norms[layer + 1])
 
-        def attend(q: Tensor, k: Tensor, v: Tensor) -> Operand:
+        def attend() -> Operand:
+            q, k, v = each.real.heads
             k, v = hook(layer, q, k, v, slice(each.text_length, None))
             return self.ops.attend(q, k, v, hook.pull, shape_varies=hook.is_partial)
 
-        arguments = (self.ops, each.tokens, each.modulations[layer], each.norms[layer + 1], each.text_length, attend)
-        work = partial(self.blocks[layer], *arguments)
-        if self.graphs and layer not in self.conveyor.away and not hook.acts_at(layer):
-            self.graphs.run(layer, work)
+        def whole_block() -> None:
+            project()
+            update(attend())
+
+        def replayed(piece: str, work: Callable[[], None]) -> None:
+            if self.graphs and layer not in self.conveyor.away:
+                self.graphs.run((layer, piece, hook.is_partial, len(each.padded.tokens.x)), work)
+            else:
+                work()
+
+        if hook.acts_at(layer):  # what it does differs from pass to pass, so it runs between two graphs
+            replayed("project", project)
+            assign(each.real.attended, attend())
+            replayed("update", partial(update, each.padded.attended))
         else:
-            work()
+            replayed("whole", whole_block)
 
     def finish(self, each: UnderWay) -> Pass:
         scale, shift = each.modulations[-1]
-        return each.hook.result(velocity=self.head(normalise(each.tokens.x[each.text_length :], shift, scale)))
+        return each.hook.result(velocity=self.head(normalise(each.real.tokens.x[each.text_length :], shift, scale)))

@@ -1,6 +1,6 @@
 """Blocks as CUDA graphs. Python takes longer to launch a small picture's kernels than the GPU takes to run them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 import torch
 
@@ -10,23 +10,23 @@ class CudaGraphs:
 
     def __init__(self, device: torch.device) -> None:
         self.stream = torch.cuda.Stream(device)
-        self.graphs: dict[int, torch.cuda.CUDAGraph] = {}
+        self.graphs: dict[Hashable, torch.cuda.CUDAGraph] = {}
 
     def forget(self) -> None:
         self.graphs.clear()
         torch.cuda.empty_cache()  # which the allocator may not do while a graph is recorded
 
-    def run(self, layer: int, block: Callable[[], None]) -> None:
-        if layer in self.graphs:
-            self.graphs[layer].replay()
+    def run(self, key: Hashable, work: Callable[[], None]) -> None:
+        if key in self.graphs:
+            self.graphs[key].replay()
             return
-        block()  # recording runs nothing, and cannot load a kernel
+        work()  # recording runs nothing, and cannot load a kernel
         graph = torch.cuda.CUDAGraph()
         pool = next((other.pool() for other in self.graphs.values()), None)
         with torch.cuda.stream(self.stream):  # `torch.cuda.graph` would empty the cache for each block
             graph.capture_begin(pool, capture_error_mode="thread_local")
             try:
-                block()
+                work()
             finally:
                 graph.capture_end()
-        self.graphs[layer] = graph
+        self.graphs[key] = graph

@@ -17,12 +17,17 @@ def size_of(module: nn.Module) -> int:
     return sum(tensor.nbytes for tensor in tensors_of(module))
 
 
-def sent(tensor: Tensor, device: torch.device) -> Tensor:
-    """A few threads that fill a pinned buffer are over twice as fast as the driver's own copy."""
-    if tensor.is_cpu and device.type == "cuda":
+def staged(tensor: Tensor, device: torch.device) -> Tensor:
+    """Ready to be sent. A few threads that fill a locked buffer are over twice as fast as the driver's own copy."""
+    if tensor.is_cpu and device.type == "cuda" and not tensor.is_pinned():
         with copying_threads():
-            tensor = torch.empty_like(tensor, pin_memory=True).copy_(tensor)
-    return tensor.to(device)
+            return torch.empty_like(tensor, pin_memory=True).copy_(tensor)
+    return tensor
+
+
+def sent(tensor: Tensor, device: torch.device) -> Tensor:
+    """Waiting for a staged copy frees its buffer for the next."""
+    return staged(tensor, device).to(device, non_blocking=device.type == "cuda" and tensor.is_pinned())
 
 
 def move[AnyModule: nn.Module](module: AnyModule, device: torch.device) -> AnyModule:

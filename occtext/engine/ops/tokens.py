@@ -7,6 +7,9 @@ from torch import Tensor
 
 from .linear import FP8, Operand, Quantised
 
+QKV = tuple[Tensor, ...]
+"""Each as (token, head, channel)."""
+
 
 @dataclass(frozen=True)
 class Tokens:
@@ -17,11 +20,6 @@ class Tokens:
     normed: Operand
     """LayerNorm of x, modulated for the product that comes next."""
     rope: Tensor
-
-    @classmethod
-    def empty(cls, x: Tensor, rope: Tensor, fp8: bool) -> "Tokens":
-        """With room for that x and that rope."""
-        return cls(torch.empty_like(x), empty_operand(x, fp8), torch.empty_like(rope))
 
     def __getitem__(self, span: slice) -> "Tokens":
         return Tokens(self.x[span], part(self.normed, span), self.rope[span])
@@ -35,3 +33,8 @@ def empty_operand(x: Tensor, fp8: bool) -> Operand:
 
 def part(x: Operand, span: slice) -> Operand:
     return x[span] if isinstance(x, Tensor) else Quantised(x.values[span], x.scale[span])
+
+
+def assign(place: Operand, x: Operand) -> None:
+    for to, values in [(place, x)] if isinstance(place, Tensor) else zip(place, x, strict=True):
+        to.copy_(values)

@@ -1,4 +1,4 @@
-"""What a block computes between its matrix products, as plain PyTorch. `kernels` does the same in one read each."""
+"""What a block computes between its matrix products, as plain PyTorch. `TritonOps` does the same in one read each."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +10,8 @@ from torch import Tensor
 from occtext.core.errors import NonFiniteError
 
 from .attention import Pull, attend
-from .linear import FP8, Operand, quantise, rounded_by_tile, saturate
-from .tokens import Tokens
+from .linear import Operand, quantise, rounded_by_tile, saturate
+from .tokens import Tokens, assign
 
 EPS = 1e-6
 
@@ -42,22 +42,13 @@ class TorchOps:
         if gate is not None and branch is not None:
             tokens.x.addcmul_(gate, branch if second is None else branch + second)
         normed = normalise(tokens.x, *norm)
-        if isinstance(tokens.normed, Tensor):
-            tokens.normed.copy_(normed)
-        else:
-            for place, result in zip(tokens.normed, quantise(normed), strict=True):
-                place.copy_(result)
+        assign(tokens.normed, quantise(normed) if self.fp8 else normed)
 
     def gelu_of(self, layer: Any, x: Operand) -> Operand:
         if isinstance(x, Tensor) and x.is_cuda:  # cuBLAS applies the tanh GELU as it writes
             return torch._addmm_activation(layer.bias, x, layer.weight.T, use_gelu=True)
         activated = F.gelu(layer(x), approximate="tanh")
         return quantise(activated) if self.fp8 else activated
-
-    def empty_heads(self, x: Tensor, channels: int) -> tuple[Tensor, ...]:
-        """Room for the sequence's Q, K and V, as (token, head, channel)."""
-        normed = FP8 if self.fp8 else x.dtype
-        return tuple(x.new_empty(len(x), x.shape[1] // channels, channels, dtype=t) for t in (normed, normed, x.dtype))
 
     def norm_and_rotate(self, x: Tensor, gain: Tensor, rope: Tensor, out: Tensor) -> None:
         """RMSNorm and RoPE of (token, head, channel), with rope as (token, channel / 2, cos and sin)."""

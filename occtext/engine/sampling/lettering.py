@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 from PIL import Image, ImageOps
-from scipy import ndimage, signal
+from scipy import fft, ndimage
 from torch import Tensor
 
 from occtext.core.settings import Polarity
@@ -19,6 +19,7 @@ HEIGHTS = (0.85, 1, 1.2)
 """The lettering's width against its raster's, and its height against that width."""
 LINE_HEIGHT = 20
 """In pixels, as which the two are compared."""
+MARGIN = LINE_HEIGHT // 4
 LEAST_LIKENESS = 0.3
 """A correlation. Below it, the raster's own place is the better guess."""
 
@@ -37,10 +38,11 @@ def find_lettering(latents: Tensor, glyphs: GlyphPrior, polarity: Polarity, line
     reduction = max(1, word.height / lines / LINE_HEIGHT)
     smooth = ndimage.uniform_filter(band, round(reduction))
     seen = ndimage.zoom(smooth, 1 / reduction, order=1, grid_mode=True, mode="nearest")
-    seen *= 1 if polarity == "light" else -1
+    search = Search(seen if polarity == "light" else -seen)
+    small = word.reduce(max(1, int(reduction / 2)))
 
     sizes = [(word.width * width, word.height * width * height) for width, height in product(WIDTHS, HEIGHTS)]
-    likeness, corner, size = max((*best_match(seen, word, np.divide(size, reduction)), size) for size in sizes)
+    likeness, corner, size = max((*search.best_match(small, np.divide(size, reduction)), size) for size in sizes)
     if likeness < LEAST_LIKENESS:
         return Lettering(np.asarray(raster) > 0, is_found=False)
     moved = Image.new("L", raster.size)
@@ -61,20 +63,32 @@ def band_about(latents: Tensor, glyphs: GlyphPrior) -> tuple[np.ndarray, int]:
     return luma_of(picture).numpy(), first * len(glyphs.ink) // rows
 
 
-def best_match(seen: np.ndarray, word: Image.Image, size: np.ndarray) -> tuple[float, tuple[int, int]]:
-    """The highest normalised correlation with the word at this size, and the (x, y) of its corner there."""
-    margin = LINE_HEIGHT // 4
-    width, height = np.maximum(1, size.round()).astype(int).tolist()
-    template = np.asarray(ImageOps.expand(word.resize((width, height), Image.Resampling.BOX), margin), np.float32)
-    seen = np.pad(seen, margin, mode="edge")
-    if np.greater(template.shape, seen.shape).any():
-        return 0.0, (0, 0)
-    template = template - template.mean()
-    products = signal.fftconvolve(seen, template[::-1, ::-1], mode="valid")
-    rows, columns = template.shape
-    corners = np.s_[rows // 2 : rows // 2 + products.shape[0], columns // 2 : columns // 2 + products.shape[1]]
-    mean, mean_square = (ndimage.uniform_filter(values, template.shape)[corners] for values in (seen, seen**2))
-    spread = np.sqrt(np.maximum(mean_square - mean**2, 1e-3) * template.size)
-    likeness = products / spread / max(np.linalg.norm(template), 1e-6)
-    row, column = np.unravel_index(likeness.argmax(), likeness.shape)
-    return float(likeness[row, column]), (int(column), int(row))
+class Search:
+    """For a word in a picture. What all its sizes share is computed once."""
+
+    def __init__(self, seen: np.ndarray) -> None:
+        self.seen = np.pad(seen, MARGIN, mode="edge")
+        self.shape = [fft.next_fast_len(side, real=True) for side in self.seen.shape]
+        self.spectrum = fft.rfft2(self.seen, self.shape)
+        powers = np.pad([self.seen, self.seen**2], ((0, 0), (1, 0), (1, 0)))
+        self.integrals = powers.cumsum(1, dtype=float).cumsum(2)
+
+    def best_match(self, word: Image.Image, size: np.ndarray) -> tuple[float, tuple[int, int]]:
+        """The highest normalised correlation with the word at this size, and the (x, y) of its corner there."""
+        width, height = np.maximum(1, size.round()).astype(int).tolist()
+        template = np.asarray(ImageOps.expand(word.resize((width, height), Image.Resampling.BOX), MARGIN), np.float32)
+        if np.greater(template.shape, self.seen.shape).any():
+            return 0.0, (0, 0)
+        template = template - template.mean()
+        spread = self.spread_in(*template.shape)
+        products = fft.irfft2(self.spectrum * fft.rfft2(template, self.shape).conj(), self.shape)
+        likeness = products[: spread.shape[0], : spread.shape[1]] / spread
+        row, column = np.unravel_index(likeness.argmax(), likeness.shape)
+        return float(likeness[row, column] / max(np.linalg.norm(template), 1e-6)), (int(column), int(row))
+
+    def spread_in(self, rows: int, columns: int) -> np.ndarray:
+        """For each window of this size, the norm of its values less their mean."""
+        strips = self.integrals[:, rows:] - self.integrals[:, :-rows]
+        total, squares = strips[..., columns:] - strips[..., :-columns]
+        area = rows * columns
+        return np.sqrt(np.maximum(squares - total**2 / area, 1e-3 * area))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.spatial.distance import cdist
 from torch import Tensor
 
 from occtext.core.records import Box
@@ -62,7 +63,7 @@ def reaching_in(points: np.ndarray, way: np.ndarray, radius: float, share: float
     outwards = way * (1, STEEPNESS)
     path = edge + np.linspace(radius, -radius, 65)[:, None] * outwards / max(np.hypot(*outwards), 1e-9)
     path = np.minimum(np.maximum(path, radius), extent - radius)
-    within = (np.linalg.norm(path[:, None] - points, axis=2) < radius).mean(1)
+    within = (cdist(path, points) < radius).mean(1)
     return path[np.abs(np.maximum.accumulate(within) - share).argmin()]
 
 
