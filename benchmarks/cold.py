@@ -13,8 +13,8 @@ from occtext.bench.reference import Literal, inputs_for
 from occtext.bench.speed import SCENARIO
 from occtext.core.records import Runtime, Sample
 from occtext.core.scenarios import make_scenario
+from occtext.engine.backbone.checkpoint import Checkpoint
 from occtext.engine.flux1.backbone import Flux1
-from occtext.engine.flux1.checkpoint import Checkpoint
 from occtext.engine.flux1.loading import load_flux
 from occtext.engine.ops.device import choose_device
 from occtext.methods import method_named

@@ -16,8 +16,8 @@ from occtext.core.records import Rendering, Runtime, Sample
 from occtext.core.scenarios import make_scenario
 from occtext.core.schema import build
 from occtext.core.settings import FluxSettings, GlyphSettings, MaskSettings, ObjectSettings, Precision
+from occtext.engine.backbone.checkpoint import LoadedCheckpoint
 from occtext.engine.flux1.backbone import Flux1
-from occtext.engine.flux1.checkpoint import LoadedCheckpoint
 from occtext.engine.ops.device import (
     choose_device,
     device_name,

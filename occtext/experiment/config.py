@@ -14,7 +14,7 @@ from occtext.core.readers.yaml_reader import read_yaml
 from occtext.core.records import ASSETS, Runtime
 from occtext.core.schema import Between, build, convert, parse_seeds
 from occtext.core.trees import Tree, flatten, merge, note_repeats
-from occtext.engine.flux1.checkpoint import FLUX_KEYS
+from occtext.engine.backbone.checkpoint import FLUX_KEYS
 from occtext.evaluation.judges import DEFAULT_SEGMENTER, Judges
 from occtext.methods import METHODS
 

@@ -9,7 +9,7 @@ from occtext.core.errors import InputError, note, unknown
 from occtext.core.records import MAX_SAMPLES, Recipe, Sample, Scenario
 from occtext.core.scenarios import read_scenarios
 from occtext.core.trees import Tree, merge
-from occtext.engine.flux1.checkpoint import FLUX_KEYS
+from occtext.engine.backbone.checkpoint import FLUX_KEYS
 from occtext.evaluation.judges import Judges, parse_threshold
 from occtext.methods import METHODS, Method, method_named
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from occtext.core.needs import Needs
 from occtext.core.records import Recipe, Rendering, Runtime, Sample, Scenario, Weights
-from occtext.engine.flux1.checkpoint import Checkpoint
+from occtext.engine.backbone.checkpoint import Checkpoint
 from occtext.render.request import Request
 from occtext.render.variants import VARIANTS
 

@@ -17,6 +17,8 @@ from occtext.engine.sampling.placement import in_box, on_lettering, side_for
 from occtext.engine.sampling.sampler import Denoised, Sampler
 from occtext.engine.sampling.steering import Place
 
+from .request import Request
+
 
 def layer_prompts(backbone: Flux1, sample: Sample) -> LayerPrompts:
     scenario = sample.scenario
@@ -29,25 +31,30 @@ def layer_prompts(backbone: Flux1, sample: Sample) -> LayerPrompts:
 
 
 def with_layer(
-    sampler: Sampler, base: Denoised, conditions: LayerPrompts, sample: Sample, mask: Tensor | None, preview: bool
+    sampler: Sampler, base: Denoised, conditions: LayerPrompts, request: Request, mask: Tensor | None
 ) -> Denoised:
     """A `mask` goes before the scenario's box, and that before a place on the lettering."""
+    sample = request.sample
     scenario = sample.scenario
     settings = sampler.settings
     glyphs = sampler.glyphs
-    assert glyphs and base.polarity, "it has a glyph prior"
+    assert glyphs, "it has a glyph prior"
     lettering = Lettering(glyphs.ink.numpy() > 0, is_found=True)
+    if request.backdrop:
+        padding = np.subtract(glyphs.ink.shape, request.backdrop.ink.shape)
+        lettering = replace(lettering, ink=np.pad(request.backdrop.ink, [(0, each) for each in padding]))
     if mask is not None:
         place = Place.of_mask(mask)
     elif scenario.at:
         place = in_box(scenario.at, settings.size, sampler.grid, glyphs.autoencoder.token_side)
     else:
-        lettering = find_lettering(base.latents, glyphs, base.polarity, len(scenario.text.splitlines()))
+        if base.polarity:
+            lettering = find_lettering(base.latents, glyphs, base.polarity, len(scenario.text.splitlines()))
         side = side_for(settings.object.place, sample.seed)
         place = on_lettering(lettering.ink, scenario.text, side, settings.layer, sampler.grid)
 
     latents = base.latents
-    if not preview:
+    if not request.preview:
         noise = glyphs.autoencoder.noise(sampler.grid, object_seed(sample.seed, settings.layer.seed))
         latents = draw_layer(sampler, base.latents, conditions, place, noise)
     rows, columns = sampler.grid

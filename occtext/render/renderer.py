@@ -19,7 +19,7 @@ from occtext.core.scenarios import make_scenario
 from occtext.core.settings import DEFAULT_MODEL, FluxSettings
 from occtext.core.token_spans import Locator
 from occtext.core.trees import Tree, merge
-from occtext.engine.flux1.checkpoint import SOURCE_KEYS, Checkpoint, LoadedCheckpoint
+from occtext.engine.backbone.checkpoint import SOURCE_KEYS, Checkpoint, LoadedCheckpoint
 
 from .figures import explanation, tinted
 from .masks import Mask, fitted_mask
@@ -170,19 +170,13 @@ class Renderer:
 
     def load(self) -> ResidentModel:
         """Now, rather than at the first picture."""
-        from occtext.engine.flux1.backbone import Flux1
         from occtext.engine.ops.device import within_memory
 
         from .resident import ResidentModel
 
         with self.turn, within_memory():
-            if self.loaded:
-                return self.loaded
-            if self.pipeline:
-                backbone = Flux1(self.pipeline, self.settings.precision, self.runtime)
-            else:
-                backbone = Flux1.load(self.checkpoint, self.settings, self.runtime)
-            self.loaded = ResidentModel(backbone)
+            if not self.loaded:
+                self.loaded = ResidentModel(self.checkpoint.load(self.settings, self.runtime))
             return self.loaded
 
 

@@ -4,12 +4,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event
 
+import numpy as np
 from PIL import Image
 
 from occtext.core.records import Sample
 
 Progress = Callable[[int, int], object]
 """Told after each pass of the transformer how many are done, and how many there will be."""
+
+
+@dataclass(frozen=True)
+class Backdrop:
+    """A picture that the model did not make, for `layered` to draw into."""
+
+    image: Image.Image
+    """In RGB, at the size in the settings."""
+    ink: np.ndarray
+    """A boolean for each pixel: the lettering, or the box that holds it. A scenario with an `at` needs none set."""
 
 
 @dataclass(frozen=True)
@@ -25,3 +36,5 @@ class Request:
     progress: Progress | None = None
     cancel: Event | None = None
     """Once it is set, the next pass raises `CancelledError`."""
+    backdrop: Backdrop | None = None
+    """It replaces the Base Stream."""

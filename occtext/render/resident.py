@@ -14,8 +14,8 @@ from occtext.core.errors import InputError
 from occtext.core.recent import Recent
 from occtext.core.records import Recipe, Rendering, Runtime, Sample
 from occtext.core.settings import FluxSettings
+from occtext.engine.backbone.checkpoint import Checkpoint
 from occtext.engine.flux1.backbone import Flux1
-from occtext.engine.flux1.checkpoint import Checkpoint
 from occtext.engine.ops.attention import AttentionProbe
 from occtext.engine.ops.device import now
 from occtext.engine.sampling.glyph import GlyphPrior
@@ -120,10 +120,14 @@ class ResidentModel:
             self.backbone.make_room(sampler.settings, base_only=True)  # on a small card, blocks take the K/V's room
             return sampler.single_stream(prompts.base)
 
-        base = self.base_stream(request, draw_base)
+        if request.backdrop:
+            latents = self.backbone.encode_picture(request.backdrop.image)
+            base = Denoised(latents, latents, polarity=None)
+        else:
+            base = self.base_stream(request, draw_base)
         model.spared = len(sampler.schedule.strides()) - model.passes
         self.backbone.make_room(sampler.settings)
-        return with_layer(sampler, base, prompts, request.sample, self.own_mask(request), request.preview)
+        return with_layer(sampler, base, prompts, request, self.own_mask(request))
 
     def own_mask(self, request: Request) -> Tensor | None:
         return token_mask(request.mask, self.backbone.autoencoder.token_side) if request.mask else None

@@ -8,7 +8,7 @@ from occtext.core.records import Recipe, Sample, Scenario
 from occtext.core.settings import FP8_PRECISIONS, FluxSettings
 from occtext.core.strides import layer_steps, probe_strides, strides
 from occtext.core.token_spans import Locator
-from occtext.engine.flux1.checkpoint import Checkpoint
+from occtext.engine.backbone.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ from occtext.core import raster
 from occtext.core.prompts import object_prompt
 from occtext.core.settings import FluxSettings, LayerSettings
 from occtext.core.strides import layer_steps
-from occtext.engine.flux1.autoencoder import pack, unpack
+from occtext.engine.backbone.autoencoder import pack, unpack
 from occtext.engine.sampling.lettering import find_lettering
 from occtext.engine.sampling.placement import in_box, on_lettering
 from occtext.render import layering

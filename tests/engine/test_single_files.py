@@ -14,8 +14,8 @@ from safetensors.torch import save_file
 
 from occtext import OcctextError, Renderer
 from occtext.bench.single_files import original_layout, scaled_fp8
+from occtext.engine.backbone.checkpoint import Checkpoint
 from occtext.engine.flux1 import loading
-from occtext.engine.flux1.checkpoint import Checkpoint
 from occtext.weights.pinning import BUNDLED
 
 SMALL = {"steps": 2, "size": "64x64"}

@@ -14,6 +14,8 @@ from occtext.core.recent import Recent
 from occtext.core.records import Runtime
 from occtext.core.settings import FP8_PRECISIONS, FluxSettings
 from occtext.core.token_spans import Locator, without_length_limit
+from occtext.engine.backbone.autoencoder import Autoencoder, pack, unpack
+from occtext.engine.backbone.checkpoint import Checkpoint
 from occtext.engine.ops.conveyor import away_for
 from occtext.engine.ops.cuda_graphs import CudaGraphs
 from occtext.engine.ops.device import choose_device, memory_budget, should_compile, this_machine
@@ -23,8 +25,6 @@ from occtext.engine.ops.threads import one_thread
 from occtext.engine.ops.torch_ops import TorchOps, finite
 
 from . import memory
-from .autoencoder import Autoencoder, unpack
-from .checkpoint import Checkpoint
 from .loading import load_flux
 from .text_encoder import encode_together
 from .transformer import Conditioning, Transformer
@@ -129,6 +129,13 @@ class Flux1:
             tensors = tensors_of(part)
             if self.device.type == "cuda" and tensors[0].is_cpu:
                 lock(tensors)
+
+    def encode_picture(self, image: Image.Image) -> Tensor:
+        """Its edges are repeated to fill the last tokens."""
+        side = self.autoencoder.token_side
+        pixels = np.pad(np.asarray(image), ((0, -image.height % side), (0, -image.width % side), (0, 0)), mode="edge")
+        planes = self.autoencoder.encode(torch.from_numpy(pixels).permute(2, 0, 1) / 127.5 - 1)
+        return pack(planes).to(self.autoencoder.stock.dtype)
 
     @torch.inference_mode()
     def decode(self, latents: Tensor, size: tuple[int, int]) -> Image.Image:

@@ -5,11 +5,10 @@ from typing import Any
 import diffusers
 import torch
 
+from occtext.engine.backbone.checkpoint import Checkpoint
 from occtext.engine.flux1.single_files.checkpoint import check_checkpoint, load_parts
 from occtext.engine.flux1.single_files.lora import add_lora, check_lora
 from occtext.weights.pipelines import dtype_of, load_pipeline
-
-from .checkpoint import Checkpoint
 
 
 def check_single_files(checkpoint: Checkpoint) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from occtext.engine.backbone.autoencoder import Grid
 from occtext.engine.ops.attention import AttentionHook, Pass
 from occtext.engine.ops.conveyor import Conveyor
 from occtext.engine.ops.cuda_graphs import CudaGraphs
@@ -17,7 +18,6 @@ from occtext.engine.ops.tokens import assign
 from occtext.engine.ops.torch_ops import TorchOps, normalise
 from occtext.engine.ops.workspace import Workspace
 
-from .autoencoder import Grid
 from .blocks import Block, DoubleBlock, Norms, SingleBlock, adopt
 from .modulation import Modulation
 

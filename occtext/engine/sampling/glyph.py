@@ -9,7 +9,7 @@ from torch import Tensor
 
 from occtext.core.records import Box
 from occtext.core.settings import GlyphSettings, Polarity
-from occtext.engine.flux1.autoencoder import Autoencoder, pack, unpack
+from occtext.engine.backbone.autoencoder import Autoencoder, pack, unpack
 from occtext.engine.ops.threads import one_thread
 
 from .mask import unit_range

@@ -10,7 +10,7 @@ from scipy import fft, ndimage
 from torch import Tensor
 
 from occtext.core.settings import Polarity
-from occtext.engine.flux1.autoencoder import unpack
+from occtext.engine.backbone.autoencoder import unpack
 
 from .glyph import GlyphPrior, luma_of
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from occtext.core.records import Box
 from occtext.core.settings import PLACES, LayerSettings
-from occtext.engine.flux1.autoencoder import Grid, pack
+from occtext.engine.backbone.autoencoder import Grid, pack
 
 from .steering import AUTOMATIC, PULL_REACH, Place
 

@@ -13,16 +13,15 @@ from tokenizers import Tokenizer
 from occtext.core.errors import InputError, note
 from occtext.core.needs import Needs
 from occtext.core.readers.yaml_reader import read_yaml
-from occtext.core.records import Scenario, Weights
+from occtext.core.records import Runtime, Scenario, Weights
 from occtext.core.schema import build, convert
 from occtext.core.settings import FP8_PRECISIONS, SCHNELL, FluxSettings, FluxSource
 from occtext.core.token_spans import Locator, without_length_limit
 from occtext.core.trees import Tree, merge
+from occtext.engine.flux1 import memory
 from occtext.engine.flux1.single_files.contents import names_by_part
 from occtext.weights.pinning import SETTINGS_FILE, fetch, folder, local_path, pin, small_file, weight_bytes
 from occtext.weights.tensor_files import TensorFile, open_tensors
-
-from . import memory
 
 SOURCE_KEYS = {field.name for field in fields(FluxSource)}
 FLUX_KEYS = SOURCE_KEYS | {field.name for field in fields(FluxSettings)}
@@ -73,6 +72,11 @@ class Checkpoint:
     def fetch(self, download: bool = True) -> None:
         fetch(self.model, replaced=self.replaced, download=download)
 
+    def load(self, settings: FluxSettings, runtime: Runtime) -> Any:
+        from occtext.engine.flux1.backbone import Flux1
+
+        return Flux1.load(self, settings, runtime)
+
     def needs(self, settings: FluxSettings, passes: int = 1) -> Needs:
         configs = self.config("transformer"), self.config("vae")
         parameters = weight_bytes(self.model, self.replaced) / 2  # FLUX.1's repositories are in bf16
@@ -92,12 +96,12 @@ class Checkpoint:
 
     @cached_property
     def notes(self) -> Tree:
-        """The optional occtext.yaml: `settings` that suit these weights, and what a small model `knows`."""
+        """The optional occtext.yaml: `settings` and a `detector` that suit it, and what a small model `knows`."""
         path = small_file(self.model, SETTINGS_FILE)
         notes = (read_yaml(path) or {}) if path else {}
         if not isinstance(notes, dict):
             raise InputError(f"{path} must hold the sections settings and knows")
-        if others := [str(key) for key in notes if key not in ("settings", "knows")]:
+        if others := [str(key) for key in notes if key not in ("settings", "knows", "detector")]:
             note(f"{path}: {', '.join(others)} is ignored; a model's defaults stand under `settings`")
         return notes
 
@@ -161,6 +165,11 @@ class LoadedCheckpoint(Checkpoint):
     @cached_property
     def notes(self) -> Tree:
         return Checkpoint(self.weights).notes if local_path(self.model.source) else {}
+
+    def load(self, settings: FluxSettings, runtime: Runtime) -> Any:
+        from occtext.engine.flux1.backbone import Flux1
+
+        return Flux1(self.pipeline, settings.precision, runtime)
 
     def config(self, part: str) -> Tree:
         module = getattr(self.pipeline, part)
