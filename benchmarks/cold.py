@@ -14,8 +14,8 @@ from occtext.bench.speed import SCENARIO
 from occtext.core.records import Runtime, Sample
 from occtext.core.scenarios import make_scenario
 from occtext.engine.backbone.checkpoint import Checkpoint
+from occtext.engine.backbone.loading import load_stock
 from occtext.engine.flux1.backbone import Flux1
-from occtext.engine.flux1.loading import load_flux
 from occtext.engine.ops.device import choose_device
 from occtext.methods import method_named
 from occtext.render.resident import ResidentModel
@@ -39,7 +39,7 @@ def cold(folder: Path) -> None:
 
 def literal(folder: str, png: str) -> None:
     recipe = method_named("dual-stream").recipe({"model": folder})
-    pipeline = load_flux(Checkpoint(recipe.weights), recipe.precision).to(choose_device(Runtime()))
+    pipeline = load_stock(Checkpoint(recipe.weights), recipe.precision).to(choose_device(Runtime()))
     model = ResidentModel(Flux1(pipeline, recipe.precision, Runtime()))
     inputs = inputs_for(model, pipeline, Sample("dual-stream", make_scenario(SCENARIO), 0, recipe))
     with torch.inference_mode():

@@ -93,6 +93,20 @@ def narrow(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def narrow_z(tmp_path_factory):
+    """A random Z-Image whose tokens are bytes, so that its prompts differ in length."""
+    from occtext.bench import checkpoints
+
+    folder = tmp_path_factory.mktemp("narrow-z")
+    pipeline = checkpoints.z_image(full=False)
+    for name, weight in pipeline.transformer.named_parameters():
+        if "norm" in name:
+            weight.uniform_(1, 2)
+    pipeline.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
 def quick():
     """The miniature at ten steps."""
     from helpers import QUICK

@@ -12,6 +12,7 @@ from tokenizers.pre_tokenizers import ByteLevel
 from occtext.weights.pinning import BUNDLED
 
 NARROW = 32
+CHAT_TEMPLATE = "<|im_start|>user\n{{ messages[0].content }}<|im_end|>\n<|im_start|>assistant\n"
 
 
 @contextmanager
@@ -86,6 +87,22 @@ def flux(full: bool, device: torch.device | str = "cpu", dtype: torch.dtype = to
         transformer = diffusers.FluxTransformer2DModel(guidance_embeds=True, **({} if full else narrow))
         encoders = (clip(full), tokenizer("tokenizer", 77), t5(full), tokenizer("tokenizer_2", 512))
         return finished(diffusers.FluxPipeline(scheduler, vae(full), *encoders, transformer))
+
+
+def z_image(full: bool, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32) -> Any:
+    narrow = {"dim": 48, "n_layers": 6, "n_heads": 3, "n_kv_heads": 3, "axes_dims": [4, 6, 6], "cap_feat_dim": NARROW}
+    heads = {"num_key_value_heads": 8, "head_dim": 128} if full else {"num_key_value_heads": 1, "head_dim": 16}
+    qwen = transformers.Qwen3Config(**stack(full, 2560, 36, 32, 9728, 151936), **heads)
+    words = chat_tokenizer()
+    words.chat_template = CHAT_TEMPLATE
+    with built_on(device, dtype):
+        transformer = diffusers.ZImageTransformer2DModel(**({} if full else narrow))
+        for filler in (transformer.x_pad_token, transformer.cap_pad_token):
+            filler.data.normal_()
+        scheduler = diffusers.FlowMatchEulerDiscreteScheduler(shift=3.0)
+        return finished(
+            diffusers.ZImagePipeline(scheduler, vae(full), transformers.Qwen3Model(qwen), words, transformer)
+        )
 
 
 def sdxl(

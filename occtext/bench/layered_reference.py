@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from occtext.core.settings import FluxSettings
@@ -16,40 +15,39 @@ from occtext.engine.ops.attention import KV
 from occtext.engine.sampling.steering import Place
 
 from .reference import Inputs, Literal
+from .stock_models import stock_model
 
 
 class PlainLayered(Literal):
     def __init__(self, pipeline: Any, settings: FluxSettings) -> None:
-        blocks = len(pipeline.transformer.transformer_blocks) + len(pipeline.transformer.single_transformer_blocks)
+        blocks = len(stock_model(pipeline).blocks)
         super().__init__(pipeline, replace(settings, sites=tuple(range(blocks))))
 
     @torch.inference_mode()
-    def into(self, base: Tensor, given: Inputs, alone: tuple[Tensor, ...], place: Place) -> Tensor:
+    def into(self, base: Tensor, given: Inputs, alone: Any, place: Place) -> Tensor:
         """`base` are the finished base's latents, and `alone` is the object's own prompt."""
         settings = self.settings
         scheduler = self.scheduler(given)
         sigmas = scheduler.sigmas.tolist()
         inside = place.mask.to(base.device)
-        own = F.pad(inside, (settings.text_tokens, 0), value=True)
-        unseen = torch.zeros(1, len(own), device=base.device).masked_fill(~own, -torch.inf)
-        pull = torch.zeros(len(own), len(own), device=base.device)
-        pull[settings.text_tokens :, list(given.occluder.tokens)] = settings.layer.pull * place.pull[:, None].to(pull)
+        pull = settings.layer.pull * place.pull[:, None].to(base)
 
         latents = given.noise
         context: dict[int, KV] = {}
         for stride, is_alone, is_forming, refresh in layer_steps(settings):
             if refresh is not None:
-                self.set_bias(None)
+                for tap in self.taps.values():
+                    tap.bias = None
                 noisy = sigmas[refresh] * given.noise + (1 - sigmas[refresh]) * base
                 self.settings = settings
-                self.forward(noisy[None], given.base, scheduler.timesteps[refresh], given.grid, {}, own)
-                context = {layer: tap.seen[1:] for layer, tap in self.taps.items()}
+                self.forward(noisy, given.base, scheduler.timesteps[refresh], given.grid, {}, inside)
+                context = {layer: tap.kv for layer, tap in self.taps.items()}
 
-            self.set_bias((unseen if is_alone else pull * is_forming).to(base.dtype))
             self.settings = replace(settings, guidance=settings.layer.guidance)
             prompt = alone if is_alone else given.edit
+            self.set_bias(prompt, inside | (not is_alone), pull * (is_forming and not is_alone), given.occluder.tokens)
             timestep = scheduler.timesteps[stride.start]
-            (velocity,) = self.forward(latents[None], prompt, timestep, given.grid, context, own)
+            velocity = self.forward(latents, prompt, timestep, given.grid, context, inside)
             clean = latents.float() - sigmas[stride.start] * velocity
             noise = clean + velocity
             if is_forming and place.held is not None:
@@ -59,6 +57,12 @@ class PlainLayered(Literal):
         self.settings = settings
         return latents
 
-    def set_bias(self, bias: Tensor | None) -> None:
-        for tap in self.taps.values():
-            tap.bias = bias
+    def set_bias(self, prompt: Any, visible: Tensor, pull: Tensor, words: tuple[int, ...]) -> None:
+        """Hide the image tokens that are not `visible`, and add each one's `pull` to its logits for the `words`."""
+        for layer, tap in self.taps.items():
+            length, image, text = self.stock.sequence(layer, prompt, len(visible))
+            bias = pull.new_zeros(length, length)
+            bias[:, image].masked_fill_(~visible, -torch.inf)
+            if text is not None and pull.any():
+                bias[image, [text + word for word in words]] = pull
+            tap.bias = bias.to(self.stock.model.dtype)

@@ -1,6 +1,7 @@
 """The literal method and ours, side by side in one process, on random weights."""
 
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,16 +9,15 @@ from typing import Any
 
 import torch
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 from occtext.core.errors import SetupError
 from occtext.core.needs import Needs
 from occtext.core.records import Rendering, Runtime, Sample
 from occtext.core.scenarios import make_scenario
 from occtext.core.schema import build
-from occtext.core.settings import FluxSettings, GlyphSettings, MaskSettings, ObjectSettings, Precision
+from occtext.core.settings import FluxSettings, GlyphSettings, ObjectSettings, Precision
 from occtext.engine.backbone.checkpoint import LoadedCheckpoint
-from occtext.engine.flux1.backbone import Flux1
 from occtext.engine.ops.device import (
     choose_device,
     device_name,
@@ -26,38 +26,16 @@ from occtext.engine.ops.device import (
     should_compile,
     this_machine,
 )
-from occtext.engine.ops.linear import Fp8Linear, Linear, quantise
 from occtext.render.request import Request
 from occtext.render.resident import ResidentModel, token_mask
 from occtext.render.variants import VARIANTS
 
-from . import checkpoints
 from .cap import cap_memory
 from .reference import Literal, inputs_for
 
-NEEDED_GB = 45  # the stock pipeline, whole, beside the literal attention matrix
-TINY = FluxSettings(size=(96, 96), text_tokens=32, steps=5, mask=MaskSettings(cutoff=1))
 SCENARIO = {"id": "bench", "text": "COFFEE", "scene": "a red poster", "occluder": "umbrella"}
 NEW_TEXT = "COCOA"
 """Timed pictures have new prompts, so that encoding is measured."""
-
-
-class StockFp8(nn.Module):
-    """Row-wise FP8 for a stock layer, left to the compiler."""
-
-    def __init__(self, layer: nn.Linear) -> None:
-        super().__init__()
-        self.quantised = Fp8Linear(Linear(layer.weight, layer.bias))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.quantised.product(quantise(x.flatten(0, -2))).unflatten(0, x.shape[:-1])
-
-
-def quantise_stock(model: Any) -> None:
-    for block in (*model.transformer_blocks, *model.single_transformer_blocks):
-        for name, layer in list(block.named_modules()):
-            if isinstance(layer, nn.Linear) and "norm" not in name:
-                block.set_submodule(name, StockFp8(layer))
 
 
 def central_mask(size: tuple[int, int]) -> Image.Image:
@@ -66,19 +44,26 @@ def central_mask(size: tuple[int, int]) -> Image.Image:
     return mask.resize(size, Image.Resampling.BOX)
 
 
-class Bench:
+class Bench(ABC):
+    title: str
+    needed_gb: int
+    """For the stock pipeline, whole, beside the literal attention matrix."""
+    build: Callable[[bool, torch.device, torch.dtype], Any]
+    full_size: FluxSettings
+    tiny: FluxSettings
+
     def __init__(self, full: bool) -> None:
         self.device = choose_device(Runtime())
-        if full and (self.device.type != "cuda" or torch.cuda.mem_get_info()[0] < NEEDED_GB * 1e9):
-            raise SetupError(f"the full-size benchmark needs a GPU with {NEEDED_GB} GB free: --tiny runs anywhere")
+        if full and (self.device.type != "cuda" or torch.cuda.mem_get_info()[0] < self.needed_gb * 1e9):
+            raise SetupError(f"the full-size benchmark needs a GPU with {self.needed_gb} GB free: --tiny runs anywhere")
         Needs(title="the benchmark", precision="fp8").require(this_machine(Runtime()))
         self.compiled = should_compile(Runtime(), self.device)
-        self.settings = FluxSettings() if full else TINY
-        self.pipeline = checkpoints.flux(full, self.device, torch.bfloat16)
+        self.settings = self.full_size if full else self.tiny
+        self.pipeline = self.build(full, self.device, torch.bfloat16)
         self.reference: Tensor | None = None
         self.figures: dict[str, Any] = {
             "device": device_name(self.device),
-            "weights": f"random, {'of the size of FLUX.1-dev' if full else 'narrow'}",
+            "weights": f"random, of the size of {self.title}" if full else "random, narrow",
             "torch": torch.__version__,
             "compiled": self.compiled,
         }
@@ -92,7 +77,9 @@ class Bench:
         return Sample(method, make_scenario(SCENARIO | changes), 0, recipe)
 
     def resident(self, precision: str) -> ResidentModel:
-        return ResidentModel(Flux1(self.pipeline, precision, Runtime()))
+        return ResidentModel(
+            LoadedCheckpoint.of(self.pipeline).load(replace(self.settings, precision=precision), Runtime())
+        )
 
     def seconds(self, work: Callable[[], object]) -> float:
         start = now(self.device)
@@ -106,6 +93,11 @@ class Bench:
         self.note("relative_error", path, float((latents - self.reference).norm() / self.reference.norm()))
 
     def run(self) -> dict[str, Any]:
+        self.time_literal_and_ours()
+        return self.figures
+
+    def time_literal_and_ours(self) -> Callable[[str], None]:
+        """What is returned times the literal method again, under another name."""
         fixed = replace(self.settings, glyph=GlyphSettings(polarity="dark"))
         inputs = inputs_for(self.resident("bf16"), self.pipeline, self.sample(fixed))
         literal = Literal(self.pipeline, fixed)
@@ -125,30 +117,14 @@ class Bench:
         self.time_ours()
         self.pipeline.transformer.to(self.device)
         if self.compiled:
+            torch._dynamo.config.recompile_limit = 32  # Z-Image's one class of block meets many shapes
             self.pipeline.transformer.compile_repeated_blocks(fullgraph=True, dynamic=False)
         time_literal("literal-compiled")
-        self.pipeline.transformer.fuse_qkv_projections()
-        quantise_stock(self.pipeline.transformer)
-        time_literal("literal-fp8")
-        return self.figures
+        return time_literal
 
+    @abstractmethod
     def time_ours(self) -> None:
         """Each in the memory that is promised for it."""
-        with self.capped("bf16", 22) as model:
-            whole = self.time_dual_stream(model, "bf16")
-            layered = self.time_layered(model, "bf16")
-        with self.capped("fp8", 14.5) as model:
-            self.time_dual_stream(model, "fp8")
-            self.time_layered(model, "fp8")
-            self.time_picture(model, "again-fp8", self.layered("fp8", place="left"), share=True)
-            self.time_dual_stream(model, "fast")
-            self.time_layered(model, "fast")
-        with self.capped("bf16", 11) as model:
-            self.warm_up(model, self.settings)
-            offloaded = self.time_picture(model, "bf16-11gb", self.sample(self.settings, text=NEW_TEXT))
-            self.note("same_picture", "bf16-11gb", offloaded.image == whole.image)
-            offloaded = self.time_layered(model, "bf16", suffix="-11gb")
-            self.note("same_picture", "layered-bf16-11gb", offloaded.image == layered.image)
 
     @contextmanager
     def capped(self, precision: Precision, gigabytes: float) -> Iterator[ResidentModel]:

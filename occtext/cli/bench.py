@@ -3,12 +3,14 @@
 import json
 from argparse import Namespace
 
-from occtext.bench.speed import Bench
+from occtext.bench.flux1_speed import Flux1Bench
+from occtext.bench.z_image_speed import ZImageBench
 from occtext.core.files import write_atomically
 
 
 def bench(arguments: Namespace) -> None:
-    figures = Bench(full=not arguments.tiny).run()
+    kind = ZImageBench if arguments.model == "z-image" else Flux1Bench
+    figures = kind(full=not arguments.tiny).run()
     if arguments.json:
         write_atomically(arguments.json, json.dumps(figures, indent=2) + "\n")
     print(f"{figures['device']}; weights: {figures['weights']}\n{'':<18}{'seconds':>8}{'error':>8}{'peak GB':>9}")

@@ -1,4 +1,4 @@
-"""Every choice that changes a FLUX picture. The defaults are for FLUX.1-dev; docs/method.md gives their sources."""
+"""Every choice that changes a picture of ours. The defaults are for FLUX.1-dev; docs/method.md gives their sources."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
@@ -8,8 +8,6 @@ from .schema import Between, Fraction
 from .strides import FAST_HEAD
 
 DEFAULT_MODEL = "black-forest-labs/FLUX.1-dev"
-SCHNELL = {"steps": 4, "guidance": 0, "text_tokens": 256, "mask.cutoff": 1}
-"""FLUX.1-schnell's. All but the cutoff are its makers'; that is a quarter of the way, as in the paper."""
 
 MAX_SIDE = 4096
 Side = Annotated[int, Between(32, MAX_SIDE)]
@@ -172,7 +170,7 @@ class FluxSettings:
         if self.glyph.polarity == "auto" and active[0] == 0:
             raise InputError("glyph.polarity=auto needs a step before glyph.window: choose dark or light")
 
-    def check_mask(self, blocks: int) -> None:
+    def check_mask(self, blocks: int, first_with_text: int = 0) -> None:
         if self.mask.cutoff >= self.steps:
             raise InputError(f"mask.cutoff is {self.mask.cutoff}, but the last step is {self.steps - 1}")
         if self.precision == "fast" and self.mask.cutoff > FAST_HEAD * self.steps:
@@ -182,8 +180,14 @@ class FluxSettings:
             "mask.text_layers": self.mask.text_layers,
             "mask.object_layers": self.mask.object_layers,
         }
+        if lacking := [name for name in lists if not lists[name]]:
+            raise InputError(
+                f"two streams need {', '.join(lacking)}: give some of this model's blocks, 0 to {blocks - 1}, "
+                "or use the method layered, which needs none"
+            )
         for name, layers in lists.items():
-            if not layers or max(layers) >= blocks:
+            first = 0 if name == "sites" else first_with_text
+            if min(layers) < first or max(layers) >= blocks:
                 raise InputError(
-                    f"{name} is {list(layers)}, but must name some of this model's blocks, 0 to {blocks - 1}"
+                    f"{name} is {list(layers)}, but must name some of this model's blocks, {first} to {blocks - 1}"
                 )

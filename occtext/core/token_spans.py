@@ -21,6 +21,8 @@ class Locator:
 
     tokenizer: Tokenizer
     limit: int
+    preamble: str = ""
+    """What the model reads before every prompt."""
 
     def text(self, prompt: str, text: str, anchor: str = "phrase") -> tuple[int, ...]:
         """Q of Eq. 7."""
@@ -36,8 +38,8 @@ class Locator:
         return self.tokens(prompt, find_occluder(prompt, occluder, text), f"the occluder {occluder!r}")
 
     def tokens(self, prompt: str, span: Span | None, what: str) -> tuple[int, ...]:
-        encoding = self.tokenizer.encode(prompt, add_special_tokens=False)
-        start, end = span or (0, 0)
+        encoding = self.tokenizer.encode(self.preamble + prompt, add_special_tokens=False)
+        start, end = (len(self.preamble) + place for place in span) if span else (0, 0)
         found = tuple(
             index
             for index, (token, (first, last)) in enumerate(zip(encoding.tokens, encoding.offsets, strict=True))

@@ -1,1 +1,1 @@
-"""From prompts and noise to latents: `sampling` runs the methods on the `flux1` backbone, which is built of `ops`."""
+"""From prompts and noise to latents: `sampling` runs the methods on a `backbone`, which is built of `ops`."""

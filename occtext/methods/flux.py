@@ -35,7 +35,7 @@ class FluxMethod:
     def fetch(self, recipe: Recipe, download: bool = True) -> None:
         checkpoint = Checkpoint(recipe.weights)
         if checkpoint.single_file or checkpoint.loras:
-            from occtext.engine.flux1.loading import check_single_files
+            from occtext.engine.backbone.loading import check_single_files
 
             check_single_files(checkpoint)
         checkpoint.fetch(download)

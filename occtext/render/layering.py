@@ -9,7 +9,7 @@ from torch import Tensor
 from occtext.core import prompts
 from occtext.core.records import Sample
 from occtext.core.settings import FluxSettings
-from occtext.engine.flux1.backbone import Flux1
+from occtext.engine.backbone.backbone import Backbone
 from occtext.engine.sampling.layered import LayerPrompts, draw_layer
 from occtext.engine.sampling.lettering import Lettering, find_lettering
 from occtext.engine.sampling.mask import Layout, unit_range
@@ -20,7 +20,7 @@ from occtext.engine.sampling.steering import Place
 from .request import Request
 
 
-def layer_prompts(backbone: Flux1, sample: Sample) -> LayerPrompts:
+def layer_prompts(backbone: Backbone, sample: Sample) -> LayerPrompts:
     scenario = sample.scenario
     settings: FluxSettings = sample.recipe.settings
     own = prompts.object_prompt(scenario.occluder) if settings.layer.alone_until else scenario.edit_prompt

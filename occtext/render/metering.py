@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from occtext.core.errors import CancelledError
-from occtext.engine.flux1.transformer import Call
+from occtext.engine.backbone.transformer import Call
 from occtext.engine.ops.attention import Pass
 from occtext.engine.sampling.sampler import Model
 

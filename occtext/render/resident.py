@@ -14,8 +14,8 @@ from occtext.core.errors import InputError
 from occtext.core.recent import Recent
 from occtext.core.records import Recipe, Rendering, Runtime, Sample
 from occtext.core.settings import FluxSettings
+from occtext.engine.backbone.backbone import Backbone
 from occtext.engine.backbone.checkpoint import Checkpoint
-from occtext.engine.flux1.backbone import Flux1
 from occtext.engine.ops.attention import AttentionProbe
 from occtext.engine.ops.device import now
 from occtext.engine.sampling.glyph import GlyphPrior
@@ -37,7 +37,7 @@ BASE_STREAMS_KEPT = 32
 class ResidentModel:
     """Serves every variant, and any settings but the weights and the precision."""
 
-    def __init__(self, backbone: Flux1) -> None:
+    def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
         self.priors: Recent[GlyphPrior] = Recent(PRIORS_KEPT)
         self.base_streams: Recent[Denoised] = Recent(BASE_STREAMS_KEPT)
@@ -45,7 +45,7 @@ class ResidentModel:
 
     @classmethod
     def load(cls, recipe: Recipe, runtime: Runtime) -> "ResidentModel":
-        return cls(Flux1.load(Checkpoint(recipe.weights), recipe.settings, runtime))
+        return cls(Checkpoint(recipe.weights).load(recipe.settings, runtime))
 
     @torch.inference_mode()
     def render(self, request: Request) -> Rendering:

@@ -53,7 +53,7 @@ class Variant:
         if self.glyphs:
             settings.check_glyph()
         if self.dual:
-            settings.check_mask(checkpoint.blocks)
+            settings.check_mask(len(checkpoint.shape.block_parameters), checkpoint.shape.image_only_blocks)
         return Recipe(
             version=self.version,
             weights=checkpoint.weights,
@@ -76,7 +76,7 @@ class Variant:
     def inert(self, checkpoint: Checkpoint, settings: FluxSettings) -> tuple[str, ...]:
         """Settings of the sections that it reads, which leave its pictures as they are."""
         inert = []
-        if checkpoint.is_schnell:
+        if not checkpoint.takes_guidance:
             inert += ["guidance", "layer.guidance"]
         if settings.glyph.filter == "none":
             inert += ["glyph.frequency", "glyph.bandwidth"]

@@ -9,7 +9,8 @@ from occtext import Renderer
 from occtext.core.errors import InputError
 from occtext.core.settings import FluxSettings, GlyphSettings, MaskSettings
 from occtext.core.strides import strides
-from occtext.engine.flux1 import memory
+from occtext.engine.backbone import memory
+from occtext.engine.flux1.family import FLUX1
 from occtext.engine.ops import conveyor
 from occtext.engine.sampling.glyph import log_gabor
 from occtext.engine.sampling.mask import derive_layout
@@ -137,20 +138,20 @@ def test_a_prompt_is_encoded_alike_alone_and_with_others(small):
     backbone = small.load().backbone
     prompts = [("a red poster", 1.5), ('a navy wall with the text "JAZZ"', 3)]
     sigmas = backbone.sigmas(small.settings)
-    for prompt, together in zip(prompts, backbone.encode(prompts, small.settings, sigmas), strict=True):
-        (alone,) = backbone.encode([prompt], small.settings, sigmas)
+    for prompt, together in zip(prompts, backbone.encode(prompts, small.settings, sigmas, (6, 8)), strict=True):
+        (alone,) = backbone.encode([prompt], small.settings, sigmas, (6, 8))
         assert torch.equal(together.text, alone.text)
         assert torch.equal(together.modulation, alone.modulation)
 
 
 TRANSFORMER = {"num_attention_heads": 24, "attention_head_dim": 128, "num_layers": 19, "num_single_layers": 38}
-FULL = (TRANSFORMER, {"block_out_channels": (128, 256, 512, 512)})
+COSTS = memory.Costs(FluxSettings(), FLUX1.shape(TRANSFORMER), [128, 256, 512, 512])
 BLOCKS = [24 * 3072**2 * 2] * 19 + [12 * 3072**2 * 2] * 38
 
 
 @pytest.mark.parametrize(("gigabytes", "width", "all_fit"), [(22, 1, True), (14.5, 2, True), (16, 1, False)])
 def test_the_plan_for_flux_dev(gigabytes, width, all_fit):
-    room, blocks = gigabytes * 1e9 - memory.working_bytes(FluxSettings(), *FULL), [b // width for b in BLOCKS]
+    room, blocks = gigabytes * 1e9 - COSTS.working_bytes(), [b // width for b in BLOCKS]
     away = conveyor.away_for(blocks, room)
     assert (not away) == all_fit
     staying = sum(size for index, size in enumerate(blocks) if index not in away)

@@ -14,8 +14,8 @@ from safetensors.torch import save_file
 
 from occtext import OcctextError, Renderer
 from occtext.bench.single_files import original_layout, scaled_fp8
+from occtext.engine.backbone import loading
 from occtext.engine.backbone.checkpoint import Checkpoint
-from occtext.engine.flux1 import loading
 from occtext.weights.pinning import BUNDLED
 
 SMALL = {"steps": 2, "size": "64x64"}
@@ -48,7 +48,7 @@ def picture(**settings):
 
 
 def loaded(**settings):
-    return loading.load_flux(Checkpoint.find({"model": "mini"} | settings), "fp32")
+    return loading.load_stock(Checkpoint.find({"model": "mini"} | settings), "fp32")
 
 
 def corrections(**settings):

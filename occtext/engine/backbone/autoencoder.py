@@ -1,4 +1,4 @@
-"""Between pictures in [-1, 1], latent planes (channel, y, x) and FLUX's tokens of 2 × 2 latent pixels."""
+"""Between pictures in [-1, 1], latent planes (channel, y, x) and tokens of 2 × 2 latent pixels."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -23,9 +23,10 @@ def unpack(tokens: Tensor, grid: Grid) -> Tensor:
 
 
 class Autoencoder:
-    def __init__(self, stock: Any) -> None:
+    def __init__(self, stock: Any, latent_type: torch.dtype | None = None) -> None:
         self.stock = stock
         self.config = stock.config
+        self.latent_type = latent_type or stock.dtype
         self.token_side = 2 ** len(self.config.block_out_channels)
 
     def grid(self, size: tuple[int, int]) -> Grid:
@@ -39,7 +40,7 @@ class Autoencoder:
         """
         shape = (self.config.latent_channels, 2 * grid[0], 2 * grid[1])
         planes = torch.randn(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float32)
-        return pack(planes).to(self.stock.device, self.stock.dtype)
+        return pack(planes).to(self.stock.device, self.latent_type)
 
     @one_thread()
     def encode(self, picture: Tensor) -> Tensor:
@@ -49,6 +50,7 @@ class Autoencoder:
     @one_thread()
     def decode(self, planes: Tensor) -> Tensor:
         """Eq. 17."""
+        planes = planes.to(self.stock.dtype)
         return self.stock.decode(planes[None] / self.config.scaling_factor + self.config.shift_factor).sample[0]
 
     @contextmanager

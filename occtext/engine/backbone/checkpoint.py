@@ -1,11 +1,11 @@
-"""What a FLUX checkpoint says about itself, read without loading it."""
+"""What a checkpoint says about itself, read without loading it."""
 
 import json
-import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -15,13 +15,15 @@ from occtext.core.needs import Needs
 from occtext.core.readers.yaml_reader import read_yaml
 from occtext.core.records import Runtime, Scenario, Weights
 from occtext.core.schema import build, convert
-from occtext.core.settings import FP8_PRECISIONS, SCHNELL, FluxSettings, FluxSource
+from occtext.core.settings import FP8_PRECISIONS, FluxSettings, FluxSource
 from occtext.core.token_spans import Locator, without_length_limit
 from occtext.core.trees import Tree, merge
-from occtext.engine.flux1 import memory
-from occtext.engine.flux1.single_files.contents import names_by_part
+from occtext.engine.backbone.single_files.contents import names_by_part
 from occtext.weights.pinning import SETTINGS_FILE, fetch, folder, local_path, pin, small_file, weight_bytes
 from occtext.weights.tensor_files import TensorFile, open_tensors
+
+from .family import Family, Shape, family_of
+from .memory import Costs
 
 SOURCE_KEYS = {field.name for field in fields(FluxSource)}
 FLUX_KEYS = SOURCE_KEYS | {field.name for field in fields(FluxSettings)}
@@ -73,25 +75,23 @@ class Checkpoint:
         fetch(self.model, replaced=self.replaced, download=download)
 
     def load(self, settings: FluxSettings, runtime: Runtime) -> Any:
-        from occtext.engine.flux1.backbone import Flux1
-
-        return Flux1.load(self, settings, runtime)
+        """Its `Backbone`."""
+        return resolve_name(self.family.backbone).load(self, settings, runtime)
 
     def needs(self, settings: FluxSettings, passes: int = 1) -> Needs:
-        configs = self.config("transformer"), self.config("vae")
-        parameters = weight_bytes(self.model, self.replaced) / 2  # FLUX.1's repositories are in bf16
-        parameters += sum(map(math.prod, self.single_file.shapes.values())) if self.single_file else 0
-        width = 4 if settings.precision == "fp32" else 2
-        block_width = 1 if settings.precision in FP8_PRECISIONS else width
-        blocks = memory.block_parameters(configs[0])
+        costs = Costs(settings, self.shape, self.config("vae")["block_out_channels"])
+        # A transformer is counted from its shape: some are stored in fp32, or quantised.
+        others = weight_bytes(self.model, replaced={"transformer"}) / 2 + self.shape.other_parameters
+        value_bytes = 1 if settings.precision in FP8_PRECISIONS else costs.value_bytes
+        block_bytes = sum(self.shape.block_parameters) * value_bytes
         return Needs(
             title=self.model.source,
             precision=settings.precision,
-            weight_bytes=max(0, parameters - blocks) * width + blocks * block_width,
-            least_gpu_bytes=memory.least_bytes(settings, *configs),
-            resident_bytes=blocks * block_width,
-            picture_bytes=math.prod(settings.size),
-            h100_seconds=passes * memory.h100_seconds_a_pass(settings, *configs),
+            weight_bytes=others * costs.value_bytes + block_bytes,
+            least_gpu_bytes=costs.least_bytes(),
+            resident_bytes=block_bytes,
+            picture_bytes=costs.pixels,
+            h100_seconds=passes * costs.h100_seconds_a_pass(),
         )
 
     @cached_property
@@ -110,31 +110,36 @@ class Checkpoint:
             self.model, "scheduler/scheduler_config.json" if part == "scheduler" else f"{part}/config.json"
         )
         if not path:
-            raise InputError(f"{self.model.source} is not a FLUX checkpoint: it has no {part}")
+            raise InputError(f"{self.model.source} is no FLUX.1 or Z-Image checkpoint: it has no {part}")
         return json.loads(path.read_text())
 
-    @property
-    def is_schnell(self) -> bool:
-        """Or a fine-tune of it. It takes no guidance, and its steps are evenly spaced at every size."""
-        unguided = self.config("transformer").get("guidance_embeds") is False
-        return unguided and not self.config("scheduler").get("use_dynamic_shifting")
+    @cached_property
+    def family(self) -> Family:
+        if family := family_of(self.config("transformer").get("_class_name", "")):
+            return family
+        raise InputError(f"{self.model.source} is no FLUX.1 or Z-Image checkpoint")
 
     @cached_property
-    def blocks(self) -> int:
-        config = self.config("transformer")
-        if config.get("_class_name") != "FluxTransformer2DModel":
-            raise InputError(f"{self.model.source} is not a FLUX.1 checkpoint")
-        return config["num_layers"] + config["num_single_layers"]
+    def shape(self) -> Shape:
+        return self.family.shape(self.config("transformer"))
+
+    @cached_property
+    def defaults(self) -> Tree:
+        return self.family.defaults(self.config("transformer"), self.config("scheduler"))
+
+    @property
+    def takes_guidance(self) -> bool:
+        return self.defaults.get("guidance") != 0
 
     @cached_property
     def tokenizer(self) -> Tokenizer | None:
-        path = small_file(self.model, "tokenizer_2/tokenizer.json")
+        path = small_file(self.model, f"{self.family.tokenizer}/tokenizer.json")
         return without_length_limit(path.read_text(encoding="utf-8")) if path else None
 
     def settings(self, options: Mapping[str, Any]) -> FluxSettings:
-        """The caller's choices, over the checkpoint's, over FLUX.1-dev's or FLUX.1-schnell's."""
+        """The caller's choices, over the checkpoint's, over its family's."""
         chosen = {key: value for key, value in options.items() if key not in SOURCE_KEYS}
-        return build(FluxSettings, merge(SCHNELL if self.is_schnell else {}, self.notes.get("settings", {}), chosen))
+        return build(FluxSettings, merge(self.defaults, self.notes.get("settings", {}), chosen))
 
     def check_knows(self, scenario: Scenario, prompt: str, locator: Locator) -> None:
         if not (knows := self.notes.get("knows")):
@@ -150,14 +155,15 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class LoadedCheckpoint(Checkpoint):
-    """The same answers from a `FluxPipeline` in memory."""
+    """The same answers from a diffusers pipeline in memory."""
 
     pipeline: Any
 
     @classmethod
     def of(cls, pipeline: Any) -> "LoadedCheckpoint":
-        if type(getattr(pipeline, "transformer", None)).__name__ != "FluxTransformer2DModel":
-            raise InputError(f"the model must be a name, a folder or a FluxPipeline, not a {type(pipeline).__name__}")
+        if not family_of(type(getattr(pipeline, "transformer", None)).__name__):
+            kind = type(pipeline).__name__
+            raise InputError(f"the model must be a name, a folder, a FluxPipeline or a ZImagePipeline, not a {kind}")
         if hasattr(pipeline.transformer, "_hf_hook"):
             raise InputError("occtext does its own offloading: give it the pipeline without enabling any")
         return cls((Weights(str(pipeline.name_or_path or "pipeline"), "loaded"),), pipeline)
@@ -167,9 +173,7 @@ class LoadedCheckpoint(Checkpoint):
         return Checkpoint(self.weights).notes if local_path(self.model.source) else {}
 
     def load(self, settings: FluxSettings, runtime: Runtime) -> Any:
-        from occtext.engine.flux1.backbone import Flux1
-
-        return Flux1(self.pipeline, settings.precision, runtime)
+        return resolve_name(self.family.backbone)(self.pipeline, settings.precision, runtime)
 
     def config(self, part: str) -> Tree:
         module = getattr(self.pipeline, part)
@@ -177,7 +181,7 @@ class LoadedCheckpoint(Checkpoint):
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        return without_length_limit(self.pipeline.tokenizer_2.backend_tokenizer.to_str())
+        return without_length_limit(getattr(self.pipeline, self.family.tokenizer).backend_tokenizer.to_str())
 
     def settings(self, options: Mapping[str, Any]) -> FluxSettings:
         """The precision is the pipeline's own, or one that is made from it."""

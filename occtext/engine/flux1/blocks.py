@@ -1,50 +1,14 @@
-"""FLUX's two kinds of block, each as what comes before attention and what comes after: the methods act between.
+"""FLUX's two kinds of block."""
 
-A block ends by normalising the tokens for the next one, since the residual connection has them at hand.
-So it is given its own modulation, and the `following` block's shift and scale for the text and for the image.
-"""
-
-import copy
 from typing import Any
 
 from torch import Tensor, nn
 
-from occtext.engine.ops.linear import Linear, Operand
+from occtext.engine.backbone.heads import Heads
+from occtext.engine.backbone.transformer import Block, Norms
+from occtext.engine.ops.linear import Linear, Operand, adopt, merged
 from occtext.engine.ops.tokens import QKV, Tokens, part
 from occtext.engine.ops.torch_ops import TorchOps
-
-Norms = tuple[Tensor, Tensor]
-
-
-def merged(layer: Any) -> Any:
-    """The layer with any active LoRA folded into a copy of its weights."""
-    if hasattr(layer, "base_layer") and not (layer.merged or layer.disable_adapters):
-        layer = copy.deepcopy(layer)
-        layer.merge()
-    return layer
-
-
-def adopt(layer: Any) -> Linear:
-    layer = merged(layer)
-    return Linear(layer.weight, layer.bias)
-
-
-class Heads(nn.Module):
-    """Q, K and V as the attention operator sees them."""
-
-    def __init__(self, q: Any, k: Any, v: Any, q_norm: Any, k_norm: Any) -> None:
-        super().__init__()
-        self.q = adopt(q)
-        self.k = adopt(k)
-        self.v = adopt(v)
-        self.q_gain = nn.Buffer(q_norm.weight.detach())
-        self.k_gain = nn.Buffer(k_norm.weight.detach())
-
-    def forward(self, ops: TorchOps, tokens: Tokens, q: Tensor, k: Tensor, v: Tensor) -> None:
-        for layer, gain, out in ((self.q, self.q_gain, q), (self.k, self.k_gain, k)):
-            projected = layer(tokens.normed, None if ops.fp8 else out.flatten(1))
-            ops.norm_and_rotate(projected.view_as(out), gain, tokens.rope, out)
-        self.v(tokens.normed, v.flatten(1))
 
 
 class Modality(nn.Module):
@@ -62,7 +26,7 @@ class Modality(nn.Module):
         ops.advance(tokens, following, modulation[5], self.down(ops.gelu_of(self.up, tokens.normed)))
 
 
-class DoubleBlock(nn.Module):
+class DoubleBlock(Block):
     """Modulation rows: shift, scale and gate for attention and for the MLP, first of the text and then of the image."""
 
     def __init__(self, stock: Any) -> None:
@@ -77,7 +41,6 @@ class DoubleBlock(nn.Module):
         return modulation[:2], modulation[6:8]
 
     def project(self, ops: TorchOps, tokens: Tokens, n: int, out: QKV) -> None:
-        """The first `n` tokens are the text."""
         self.text.heads(ops, tokens[:n], *(each[:n] for each in out))
         self.image.heads(ops, tokens[n:], *(each[n:] for each in out))
 
@@ -88,7 +51,7 @@ class DoubleBlock(nn.Module):
         self.image.update(ops, tokens[n:], part(attended, slice(n, None)), modulation[6:], following[1])
 
 
-class SingleBlock(nn.Module):
+class SingleBlock(Block):
     """Modulation rows: shift, scale, gate."""
 
     def __init__(self, stock: Any) -> None:
@@ -114,6 +77,3 @@ class SingleBlock(nn.Module):
     ) -> None:
         branches = self.out(attended), self.down(ops.gelu_of(self.up, tokens.normed))
         ops.advance(tokens, following[0], modulation[2], *branches)
-
-
-Block = DoubleBlock | SingleBlock

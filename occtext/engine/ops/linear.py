@@ -1,6 +1,7 @@
 """The matrix products, which are four fifths of a pass."""
 
-from typing import NamedTuple
+import copy
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -56,6 +57,19 @@ class Linear(nn.Module):
         if self.bias is None:
             return torch.mm(x, self.weight.T, out=out)
         return torch.addmm(self.bias, x, self.weight.T, out=out)
+
+
+def merged(layer: Any) -> Any:
+    """The layer with any active LoRA folded into a copy of its weights."""
+    if hasattr(layer, "base_layer") and not (layer.merged or layer.disable_adapters):
+        layer = copy.deepcopy(layer)
+        layer.merge()
+    return layer
+
+
+def adopt(layer: Any) -> Linear:
+    layer = merged(layer)
+    return Linear(layer.weight, layer.bias)
 
 
 class Fp8Linear(nn.Module):

@@ -44,15 +44,29 @@ class TorchOps:
         normed = normalise(tokens.x, *norm)
         assign(tokens.normed, quantise(normed) if self.fp8 else normed)
 
+    def advance_rms(
+        self, tokens: Tokens, eps: float, scale: Tensor, gate: Tensor | None = None, branch: Tensor | None = None
+    ) -> None:
+        """The same where the branch is normalised too, and both norms are RMSNorm."""
+        width = tokens.x.shape[-1:]
+        if gate is not None and branch is not None:
+            tokens.x.add_(F.rms_norm(branch, width, gate, eps))
+        normed = F.rms_norm(tokens.x, width, scale, eps)
+        assign(tokens.normed, quantise(normed) if self.fp8 else normed)
+
+    def swiglu(self, gate: Tensor, x: Tensor) -> Operand:
+        gated = F.silu(gate) * x
+        return quantise(gated) if self.fp8 else gated
+
     def gelu_of(self, layer: Any, x: Operand) -> Operand:
         if isinstance(x, Tensor) and x.is_cuda:  # cuBLAS applies the tanh GELU as it writes
             return torch._addmm_activation(layer.bias, x, layer.weight.T, use_gelu=True)
         activated = F.gelu(layer(x), approximate="tanh")
         return quantise(activated) if self.fp8 else activated
 
-    def norm_and_rotate(self, x: Tensor, gain: Tensor, rope: Tensor, out: Tensor) -> None:
+    def norm_and_rotate(self, x: Tensor, gain: Tensor, rope: Tensor, out: Tensor, eps: float = EPS) -> None:
         """RMSNorm and RoPE of (token, head, channel), with rope as (token, channel / 2, cos and sin)."""
-        pairs = F.rms_norm(x, x.shape[-1:], gain, EPS).float().unflatten(-1, (-1, 2))
+        pairs = F.rms_norm(x, x.shape[-1:], gain, eps).float().unflatten(-1, (-1, 2))
         rotated = torch.view_as_real(torch.view_as_complex(pairs) * torch.view_as_complex(rope)[:, None]).flatten(-2)
         out.copy_(saturate(rotated) if self.fp8 else rotated)
 

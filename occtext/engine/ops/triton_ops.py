@@ -62,6 +62,40 @@ def _advance(
     _store(v + _load(norm + channel, real), place, real, out, out_scale)
 
 
+@triton.jit(do_not_specialize_on_alignment=["out_scale"])
+def _advance_rms(
+    x: tl.tensor,
+    eps: tl.constexpr,
+    scale: tl.tensor,
+    gate: tl.tensor,
+    branch: tl.tensor,
+    out: tl.tensor,
+    out_scale: tl.tensor,
+    width: tl.constexpr,
+    block: tl.constexpr,
+) -> None:
+    channel = tl.arange(0, block)
+    place, real = tl.program_id(0).to(tl.int64) * width + channel, channel < width
+    v = _load(x + place, real)
+    if gate is not None:
+        update = _load(branch + place, real)
+        update *= tl.rsqrt(tl.sum(update * update) / width + eps)
+        v = (v + _load(gate + channel, real) * update).to(x.dtype.element_ty)
+        tl.store(x + place, v, real)
+        v = v.to(tl.float32)
+    _store(v * tl.rsqrt(tl.sum(v * v) / width + eps) * _load(scale + channel, real), place, real, out, out_scale)
+
+
+@triton.jit
+def _swiglu(
+    x: tl.tensor, gate: tl.tensor, out: tl.tensor, out_scale: tl.tensor, width: tl.constexpr, block: tl.constexpr
+) -> None:
+    channel = tl.arange(0, block)
+    place, real = tl.program_id(0).to(tl.int64) * width + channel, channel < width
+    g = _load(gate + place, real)
+    _store(g * tl.sigmoid(g) * _load(x + place, real), place, real, out, out_scale)
+
+
 @triton.jit
 def _quantise(
     x: tl.tensor, gelu: tl.constexpr, out: tl.tensor, out_scale: tl.tensor, width: tl.constexpr, block: tl.constexpr
@@ -80,6 +114,7 @@ def _norm_and_rotate(
     gain: tl.tensor,
     rope: tl.tensor,
     out: tl.tensor,
+    eps: tl.constexpr,
     heads: tl.constexpr,
     together: tl.constexpr,
     channels: tl.constexpr,
@@ -87,7 +122,7 @@ def _norm_and_rotate(
     token, channel = tl.program_id(0).to(tl.int64), tl.arange(0, channels)[None, :]
     place = (token * heads + tl.program_id(1) * together + tl.arange(0, together)[:, None]) * channels + channel
     v = tl.load(x + place).to(tl.float32)
-    v = v * tl.rsqrt(tl.sum(v * v, 1)[:, None] / channels + EPSILON) * tl.load(gain + channel).to(tl.float32)
+    v = v * tl.rsqrt(tl.sum(v * v, 1)[:, None] / channels + eps) * tl.load(gain + channel).to(tl.float32)
     a, b = tl.split(tl.reshape(v, (together, channels // 2, 2)))
     cos, sin = tl.split(tl.reshape(tl.load(rope + token * channels + channel), (1, channels // 2, 2)))
     tl.store(out + place, tl.reshape(tl.join(a * cos - b * sin, a * sin + b * cos), (together, channels)))
@@ -117,14 +152,23 @@ class TritonOps(TorchOps):
     ) -> None:
         by_token(_advance, tokens.x, norm, gate, branch, second, out=tokens.normed)
 
+    def advance_rms(
+        self, tokens: Tokens, eps: float, scale: Tensor, gate: Tensor | None = None, branch: Tensor | None = None
+    ) -> None:
+        by_token(_advance_rms, tokens.x, eps, scale, gate, branch, out=tokens.normed)
+
+    def swiglu(self, gate: Tensor, x: Tensor) -> Operand:
+        by_token(_swiglu, x, gate, out=(out := empty_operand(x, self.fp8)))
+        return out
+
     def gelu_of(self, layer: Any, x: Operand) -> Operand:
         return quantised(layer(x), gelu=True) if self.fp8 else super().gelu_of(layer, x)
 
-    def norm_and_rotate(self, x: Tensor, gain: Tensor, rope: Tensor, out: Tensor) -> None:
+    def norm_and_rotate(self, x: Tensor, gain: Tensor, rope: Tensor, out: Tensor, eps: float = EPS) -> None:
         tokens, heads, channels = x.shape
         together = heads & -heads  # the largest power of two that divides them
         _norm_and_rotate[(tokens, heads // together)](
-            x, gain, rope, out, heads, together, channels, num_warps=2, **FUSED
+            x, gain, rope, out, eps, heads, together, channels, num_warps=2, **FUSED
         )
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, pull: Pull | None, shape_varies: bool = False) -> Operand:

@@ -31,8 +31,6 @@ class Workspace:
             modulation=torch.empty_like(modulation),
         )
 
-    def first(self, count: int) -> "Workspace":
-        """So many of its tokens."""
-        span = slice(count)
+    def __getitem__(self, span: slice) -> "Workspace":
         heads = tuple(each[span] for each in self.heads)
         return Workspace(self.tokens[span], heads, part(self.attended, span), self.modulation)

@@ -54,7 +54,7 @@ class GlyphPrior:
             gate = self.gate.view(-1, 1).to(planes.device)
             prior = pack(planes) * gate
             rms = (prior.square().mean(1).sum() / gate.sum()).sqrt()
-            self._pushes[polarity] = (self.settings.strength / rms * prior).to(self.autoencoder.stock.dtype)
+            self._pushes[polarity] = (self.settings.strength / rms * prior).to(self.autoencoder.latent_type)
         return self._pushes[polarity]
 
     @torch.inference_mode()

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from occtext.core.strides import Stride, layer_steps
-from occtext.engine.flux1.transformer import Call, Conditioning
+from occtext.engine.backbone.transformer import Call, Conditioning
 from occtext.engine.ops.attention import KV, AttentionHook, Pull
 from occtext.engine.ops.torch_ops import finite
 

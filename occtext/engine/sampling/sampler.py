@@ -17,7 +17,7 @@ from torch import Tensor
 from occtext.core.settings import FluxSettings, Polarity
 from occtext.core.strides import Stride
 from occtext.engine.backbone.autoencoder import Grid
-from occtext.engine.flux1.transformer import Call, Conditioning
+from occtext.engine.backbone.transformer import Call, Conditioning
 from occtext.engine.ops.attention import KV, AttentionHook, AttentionProbe, Injection, Pass, Pull
 from occtext.engine.ops.torch_ops import finite
 

@@ -24,7 +24,9 @@ def check_checkpoint(file: TensorFile, model: Weights) -> None:
     file.check()
     for part, names in names_by_part(file).items():
         shapes = {own: torch.empty(file.shapes[name], device="meta") for own, name in names.items()}
-        state_for(empty_part(model, part), part, shapes, file)
+        if not (module := empty_part(model, part)):
+            raise refusal(file, f"holds a {part}, which this model does not have", names.values())
+        state_for(module, part, shapes, file)
 
 
 def load_parts(file: TensorFile, model: Weights, dtype: torch.dtype) -> dict[str, Any]:
@@ -43,6 +45,7 @@ def load_parts(file: TensorFile, model: Weights, dtype: torch.dtype) -> dict[str
 def state_for(module: Any, part: str, tensors: Mapping[str, Tensor], file: TensorFile) -> dict[str, Tensor]:
     """The same tensors under the module's names."""
     layers = layers_of(module)
+    bare = dict(module.named_parameters(recurse=False))
     state: dict[str, Tensor] = {}
     strangers = []
     misfits = []
@@ -52,7 +55,9 @@ def state_for(module: Any, part: str, tensors: Mapping[str, Tensor], file: Tenso
         kind = KINDS.get(suffix)
         if part.startswith("text_encoder") and flat(name).startswith(UNUSED_BY_FLUX):
             continue
-        if not layer or not kind or not (shape := layer.shape(kind)):
+        if name in bare and tensor.shape == bare[name].shape:
+            state[name] = tensor
+        elif not layer or not kind or not (shape := layer.shape(kind)):
             strangers.append(name)
         elif tensor.shape != shape:
             misfits.append(f"{name} is {list(tensor.shape)}, not {list(shape)}")

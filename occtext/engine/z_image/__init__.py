@@ -1,0 +1,1 @@
+"""Z-Image, as a backbone."""
