@@ -54,7 +54,7 @@ def layer_steps(settings: FluxSettings) -> list[LayerStep]:
     thinned = strides(count, fast=settings.precision == "fast")
     taken = [Stride(*(round(end * settings.steps / count) for end in stride)) for stride in thinned]
     alone = sum(stride.start < layer.alone_until * settings.steps for stride in taken[:-1])
-    groups = min(layer.refreshes, len(taken) - alone)
+    groups = min(math.ceil(layer.refreshes * len(taken) / count), len(taken) - alone)
     bounds = (alone + index * (len(taken) - alone) // groups for index in range(groups + 1))
     earliest = int(EARLIEST_CONTEXT * settings.steps)
     refreshes = {start: max(taken[(start + end) // 2].start, earliest) for start, end in pairwise(bounds)}

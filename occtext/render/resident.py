@@ -117,7 +117,9 @@ class ResidentModel:
 
     def layered(self, request: Request, sampler: Sampler, prompts: LayerPrompts, model: MeteredModel) -> Denoised:
         def draw_base() -> Denoised:
-            self.backbone.make_room(sampler.settings, base_only=True)  # on a small card, blocks take the K/V's room
+            if self.backbone.waits_for_bus and sampler.glyphs:
+                sampler.glyphs.prepare()
+                self.backbone.make_room(sampler.settings, base_only=True)  # blocks take the K/V's room
             return sampler.single_stream(prompts.base)
 
         if request.backdrop:

@@ -59,17 +59,17 @@ def test_the_objects_steps_reach_the_end_and_never_lack_the_base(steps, precisio
     assert sum(step.refresh is not None for step in taken) <= LayerSettings.refreshes
 
 
-@pytest.mark.parametrize("region", [(0.2, 0.3, 0.8, 0.5), (0.3, 0.5, 0.9, 0.7)])
+@pytest.mark.parametrize(("region", "side"), [((0.2, 0.3, 0.8, 0.5), 256), ((0.3, 0.5, 0.9, 0.7), 1024)])
 @torch.inference_mode()
-def test_the_lettering_is_found_where_it_is_and_not_where_its_raster_is(quick, region):
+def test_the_lettering_is_found_where_it_is_and_not_where_its_raster_is(quick, region, side):
     model = quick.load()
-    real = np.asarray(raster.rasterise(REQUEST["text"], region, (256, 256), raster.read_font(None))) > 0
+    real = np.asarray(raster.rasterise(REQUEST["text"], region, (side, side), raster.read_font(None))) > 0
     latents = pack(model.backbone.autoencoder.encode(torch.from_numpy(0.8 - 1.6 * real).float().expand(3, -1, -1)))
-    prior = model.prior(quick.sample(REQUEST))
+    prior = model.prior(quick.sample(REQUEST, settings={"size": [side, side]}))
     found = find_lettering(latents, prior, "dark", lines=1)
-    assert Image.fromarray(found.ink).getbbox() == pytest.approx(Image.fromarray(real).getbbox(), abs=4)
+    assert Image.fromarray(found.ink).getbbox() == pytest.approx(Image.fromarray(real).getbbox(), abs=side / 64)
 
-    blank = pack(model.backbone.autoencoder.encode(torch.full((3, 256, 256), 0.8)))
+    blank = pack(model.backbone.autoencoder.encode(torch.full((3, side, side), 0.8)))
     assert not find_lettering(blank, prior, "dark", lines=1).is_found
 
 

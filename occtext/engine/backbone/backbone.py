@@ -82,6 +82,11 @@ class Backbone(ABC):
         costs = Costs(settings, self.shape, self.autoencoder.config.block_out_channels)
         self.transformer.place(away_for(self.transformer.block_bytes, self.budget - costs.working_bytes(base_only)))
 
+    @property
+    def waits_for_bus(self) -> bool:
+        """A few visiting blocks arrive while the others compute."""
+        return len(self.transformer.away or ()) > self.transformer.layers / 4
+
     def offload_plan(self) -> str:
         if self.device.type == "cpu":
             return "none"
@@ -123,7 +128,7 @@ class Backbone(ABC):
     def lock_encoders(self) -> None:
         """As many of their layers as the host has room for."""
         for tensors in map(tensors_of, self.encoding_layers()):
-            if self.device.type == "cuda" and tensors[0].is_cpu:
+            if self.device.type == "cuda" and tensors[0].is_cpu and not tensors[0].is_pinned():
                 lock(tensors)
 
     def encode_picture(self, image: Image.Image) -> Tensor:

@@ -28,7 +28,7 @@ class Costs:
     def working_bytes(self, base_only: bool = False) -> float:
         """What a picture needs beside the blocks. Every variant plans for the most K/V, so all get one policy.
 
-        `base_only` is for the time in which only the Base Stream runs, and nothing is decoded at full size.
+        `base_only` is for the time in which only the Base Stream runs, and the autoencoder sees no whole picture.
         """
         settings = self.settings
         width = self.shape.width

@@ -134,7 +134,7 @@ class Transformer(ABC):
         if away == self.away:
             return
         if self.graphs:
-            self.graphs.forget()
+            self.graphs.keep_only(set(range(self.layers)) - away)
         if self.ops.fp8 and self.away is None:
             for index in sorted(range(self.layers), key=lambda index: index not in away):
                 to_fp8(self.blocks[index], self.device)
@@ -176,7 +176,7 @@ class Transformer(ABC):
             self.longest = prompt.longest
             self.workspaces.clear()
             if self.graphs:
-                self.graphs.forget()
+                self.graphs.keep_only(())
         kind = call.hook.is_partial
         if kind not in self.workspaces:
             examples = (prompt.text, prompt.rope, prompt.modulation[0])
@@ -210,7 +210,7 @@ class Transformer(ABC):
         def replay(piece: Callable[[], None]) -> None:
             if self.graphs and layer not in self.conveyor.away:
                 shape = (hook.is_partial, first, text_length, len(space.tokens.x))
-                self.graphs.run((layer, piece.__name__, shape), piece)
+                self.graphs.run(layer, (piece.__name__, shape), piece)
             else:
                 piece()
 

@@ -1,6 +1,6 @@
 """Blocks as CUDA graphs. Python takes longer to launch a small picture's kernels than the GPU takes to run them."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 
 import torch
 
@@ -10,13 +10,14 @@ class CudaGraphs:
 
     def __init__(self, device: torch.device) -> None:
         self.stream = torch.cuda.Stream(device)
-        self.graphs: dict[Hashable, torch.cuda.CUDAGraph] = {}
+        self.graphs: dict[tuple[int, Hashable], torch.cuda.CUDAGraph] = {}
 
-    def forget(self) -> None:
-        self.graphs.clear()
+    def keep_only(self, layers: Collection[int]) -> None:
+        self.graphs = {key: graph for key, graph in self.graphs.items() if key[0] in layers}
         torch.cuda.empty_cache()  # which the allocator may not do while a graph is recorded
 
-    def run(self, key: Hashable, work: Callable[[], None]) -> None:
+    def run(self, layer: int, variant: Hashable, work: Callable[[], None]) -> None:
+        key = (layer, variant)
         if key in self.graphs:
             self.graphs[key].replay()
             return

@@ -49,7 +49,7 @@ def locked_bytes(count: int) -> Tensor | None:
     if count > spare_bytes():
         return None
     owner = np.empty(count + 2 * mmap.PAGESIZE, np.uint8)
-    memory = torch.from_numpy(owner)[-owner.ctypes.data % mmap.PAGESIZE :][:count]
+    memory = torch.from_numpy(owner[-owner.ctypes.data % mmap.PAGESIZE :][:count])
     with copying_threads():
         memory[:: mmap.PAGESIZE].zero_()  # the driver would ask for the pages on one thread
     if int(torch.cuda.cudart().cudaHostRegister(memory.data_ptr(), count, 0)):

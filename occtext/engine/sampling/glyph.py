@@ -1,6 +1,7 @@
 """The frequency-filtered glyph prior (III-C)."""
 
 import math
+from typing import get_args
 
 import numpy as np
 import torch
@@ -56,6 +57,12 @@ class GlyphPrior:
             rms = (prior.square().mean(1).sum() / gate.sum()).sqrt()
             self._pushes[polarity] = (self.settings.strength / rms * prior).to(self.autoencoder.latent_type)
         return self._pushes[polarity]
+
+    def prepare(self) -> None:
+        """Encode now whatever may be pushed, while the device has room for it."""
+        for polarity in get_args(Polarity):
+            if self.settings.polarity in ("auto", polarity):
+                self.push(polarity)
 
     @torch.inference_mode()
     def magnitude(self, polarity: Polarity) -> np.ndarray:

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, starmap
 
 import numpy as np
+import torch.nn.functional as F
 from PIL import Image, ImageOps
-from scipy import fft, ndimage
+from scipy import fft
 from torch import Tensor
 
 from occtext.core.settings import Polarity
@@ -19,6 +20,8 @@ HEIGHTS = (0.85, 1, 1.2)
 """The lettering's width against its raster's, and its height against that width."""
 LINE_HEIGHT = 20
 """In pixels, as which the two are compared."""
+DECODED_LINE_HEIGHT = 56
+"""Larger lettering is decoded from reduced latents, down to this."""
 MARGIN = LINE_HEIGHT // 4
 LEAST_LIKENESS = 0.3
 """A correlation. Below it, the raster's own place is the better guess."""
@@ -32,35 +35,38 @@ class Lettering:
 
 
 def find_lettering(latents: Tensor, glyphs: GlyphPrior, polarity: Polarity, lines: int) -> Lettering:
-    raster = Image.fromarray(glyphs.ink.numpy() > 0).convert("L")
-    word = raster.crop(raster.getbbox())
-    band, top = band_about(latents, glyphs)
+    raster = Image.fromarray(glyphs.ink.numpy() > 0)
+    word = raster.crop(raster.getbbox()).convert("L")
     reduction = max(1, word.height / lines / LINE_HEIGHT)
-    smooth = ndimage.uniform_filter(band, round(reduction))
-    seen = ndimage.zoom(smooth, 1 / reduction, order=1, grid_mode=True, mode="nearest")
-    search = Search(seen if polarity == "light" else -seen)
+    band, top = band_about(latents, glyphs, reduction)
+    search = Search(band if polarity == "light" else -band)
     small = word.reduce(max(1, int(reduction / 2)))
 
-    sizes = [(word.width * width, word.height * width * height) for width, height in product(WIDTHS, HEIGHTS)]
-    likeness, corner, size = max((*search.best_match(small, np.divide(size, reduction)), size) for size in sizes)
+    def match(width: float, height: float = 1) -> tuple[float, tuple[int, int], tuple[int, int]]:
+        size = (round(word.width * width), round(word.height * width * height))
+        return *search.best_match(small, np.divide(size, reduction)), size
+
+    nearest = max(range(len(WIDTHS)), key=lambda index: match(WIDTHS[index]))
+    near_widths = WIDTHS[max(0, nearest - 1) : nearest + 2]
+    likeness, corner, size = max(starmap(match, product(near_widths, HEIGHTS)))
     if likeness < LEAST_LIKENESS:
-        return Lettering(np.asarray(raster) > 0, is_found=False)
+        return Lettering(np.asarray(raster), is_found=False)
     moved = Image.new("L", raster.size)
-    width, height = map(round, size)
-    moved.paste(word.resize((width, height)), (round(corner[0] * reduction), top + round(corner[1] * reduction)))
+    moved.paste(word.resize(size), (round(corner[0] * reduction), top + round(corner[1] * reduction)))
     return Lettering(np.asarray(moved) > 127, is_found=True)
 
 
-def band_about(latents: Tensor, glyphs: GlyphPrior) -> tuple[np.ndarray, int]:
-    """The picture's luma in the rows about the region, and the first of them. Decoding the rest would only cost."""
+def band_about(latents: Tensor, glyphs: GlyphPrior, reduction: float) -> tuple[np.ndarray, int]:
+    """The picture's reduced luma in the rows about the region, and the first of them. Decoding more would only cost."""
     planes = unpack(latents, glyphs.grid)
     rows = planes.shape[1]
     _, top, _, bottom = glyphs.region
     first = max(0, math.floor((2 * top - bottom) * rows))
     last = math.ceil((2 * bottom - top) * rows)
-    with glyphs.autoencoder.releasing_cache():
-        picture = glyphs.autoencoder.decode(planes[:, first:last])
-    return luma_of(picture).numpy(), first * len(glyphs.ink) // rows
+    pooled = max(1, int(reduction * LINE_HEIGHT / DECODED_LINE_HEIGHT))
+    luma = luma_of(glyphs.autoencoder.decode(F.avg_pool2d(planes[:, first:last], pooled)))
+    band = F.interpolate(luma[None, None], scale_factor=pooled / reduction, mode="bilinear", antialias=True)
+    return band[0, 0].numpy(), first * len(glyphs.ink) // rows
 
 
 class Search:
