@@ -23,11 +23,12 @@ from occtext.render.resident import ResidentModel
 
 def cold(folder: Path) -> None:
     inputs = [f"--{name}={SCENARIO[name]}" for name in ("text", "scene", "occluder")]
-    ours = ["occtext", "render", f"--model={folder}", *inputs, "-o"]
+    ours = ["occtext", "render", f"--model={folder}", *inputs]
     commands = {
-        "render, with no kernels cached and the folder not yet hashed": ours,
+        "render, with no kernels cached and the folder not yet hashed": [*ours, "-o"],
         "literal, eager": ["benchmarks.cold", str(folder)],
-        "render, again": ours,
+        "render, again": [*ours, "-o"],
+        "layered": [*ours, "--method=layered", "-o"],
     }
     with TemporaryDirectory() as scratch:
         environment = os.environ | {"TRITON_CACHE_DIR": scratch, "XDG_CACHE_HOME": scratch}

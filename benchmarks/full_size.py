@@ -4,6 +4,7 @@ python -m benchmarks.full_size FOLDER CASE...     # FOLDER is written if it is m
 """
 
 import json
+import re
 import time
 from argparse import ArgumentParser
 from collections.abc import Callable
@@ -14,6 +15,7 @@ import torch
 from diffusers import FluxTransformer2DModel
 from safetensors.torch import save_file
 
+from occtext import Renderer
 from occtext.bench import checkpoints
 from occtext.bench.cap import cap_memory
 from occtext.bench.single_files import original_layout, scaled_fp8
@@ -28,6 +30,7 @@ from occtext.methods import method_named
 from .cold import cold
 
 FIVE = ("dual-stream", "flux-stacking", "flux", "flux-sgmi", "flux-text")
+BOXES = {"small": (0.6, 0.4, 0.8, 0.6), "large": (0.25, 0.15, 0.95, 0.85)}
 SHOWN = (
     "encode_seconds",
     "denoise_seconds",
@@ -45,8 +48,10 @@ class Trial:
         self.options = {"model": str(folder), **options}
         self.worker = Worker(runtime)
 
-    def shard(self, title: str, *methods: str, share: bool = False, seed: int = 0, **options: Any) -> None:
-        scenario = make_scenario(SCENARIO)
+    def shard(
+        self, title: str, *methods: str, share: bool = False, seed: int = 0, scenario: Any = SCENARIO, **options: Any
+    ) -> None:
+        scenario = make_scenario(scenario)
         samples = [Sample(name, scenario, seed, method_named(name).recipe(self.options | options)) for name in methods]
         start = time.perf_counter()
         made = list(self.worker.generate([ShardItem(sample, share) for sample in samples]))
@@ -86,7 +91,26 @@ def single_file(folder: Path) -> None:
 
 
 def offloaded(folder: Path) -> None:
-    Trial(folder, 12, Runtime(), steps=4).shard("bf16 under 12 GB, 4 steps", "flux", "flux")
+    trial = Trial(folder, 11, Runtime())
+    trial.shard("bf16 under 11 GB, with loading", "layered")
+    trial.shard("a second scenario, which locks the encoders", "layered", scenario=SCENARIO | {"text": "TEA"})
+    print(*re.findall(r"(?:Rss|VmHWM).*", Path("/proc/self/status").read_text()), sep="\n")
+
+
+def boxes(folder: Path) -> None:
+    """`layered` through a shard and through the Python API, on one loaded model."""
+    trial = Trial(folder, None, Runtime())
+    trial.shard("with loading", "layered", size="512x512")
+    renderer = Renderer(folder)
+    renderer.loaded = trial.worker.held
+    for size in ("512x512", "2048x2048"):
+        trial.shard(f"{size}, 1 step to warm up", "flux", size=size, steps=1)
+        trial.shard(f"{size}, small box", "layered", seed=1, scenario=SCENARIO | {"at": BOXES["small"]}, size=size)
+        for name, box in BOXES.items():
+            start = time.perf_counter()
+            words = (SCENARIO[name] for name in ("text", "scene", "occluder"))
+            renderer.render(*words, seed=1, at=box, settings={"size": size})
+            print(f"{size}, a {name} box on that base, from Python: {time.perf_counter() - start:.2f} s", flush=True)
 
 
 def sizes(folder: Path) -> None:
@@ -97,7 +121,7 @@ def sizes(folder: Path) -> None:
 
 
 CASES: dict[str, Callable[[Path], None]] = {
-    case.__name__: case for case in (capped, fp8, single_file, cold, offloaded, sizes)
+    case.__name__: case for case in (capped, fp8, single_file, cold, offloaded, sizes, boxes)
 }
 
 if __name__ == "__main__":

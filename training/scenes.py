@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from transformers import PreTrainedTokenizerBase
 
 from occtext.core.prompts import base_prompt, edit_prompt
 
-from .language import CARRIERS, COLOURS, OBJECTS, describe, random_word
+from .language import CARRIERS, COLOURS, HELD_OUT, OBJECTS, describe, random_word
 
 SIZE = 256
 OBJECT_SHARE = 0.75
@@ -30,26 +31,30 @@ Batch = dict[str, Tensor]
 class Briefs(Dataset[Batch]):
     """Batches of what to draw, with their prompts: the part of the work that needs a CPU."""
 
+    objects = OBJECTS
+    fonts = [FONT]
+    held_out = HELD_OUT
+
     def __init__(self, size: int, tokenizers: dict[str, PreTrainedTokenizerBase]) -> None:
         self.size = size
         self.tokenizers = tokenizers
 
     def __getitem__(self, seed: int) -> Batch:
         rng = random.Random(seed)
-        font = ImageFont.truetype(FONT, 44)
+        fonts = cycle([ImageFont.truetype(path, 44) for path in self.fonts])
         names = list(COLOURS)
         choices = []
         prompts = []
         bitmaps = []
         widths = []
-        for _ in range(self.size):
+        for font in islice(fonts, self.size):
             colour, background = rng.sample(range(len(COLOURS)), 2)
             carrier = rng.randrange(len(CARRIERS))
-            word = random_word(rng)
-            thing = rng.randrange(len(OBJECTS)) if rng.random() < OBJECT_SHARE else NO_OBJECT
+            word = random_word(rng, self.held_out)
+            thing = rng.randrange(len(self.objects)) if rng.random() < OBJECT_SHARE else NO_OBJECT
             scene = describe(names[colour], CARRIERS[carrier], names[background], rng)
             clean = thing == NO_OBJECT
-            prompts.append(base_prompt(scene, word) if clean else edit_prompt(scene, word, OBJECTS[thing]))
+            prompts.append(base_prompt(scene, word) if clean else edit_prompt(scene, word, self.objects[thing]))
             choices.append((colour, background, carrier, thing))
             bitmap = Image.new("L", WORD_CANVAS)
             ImageDraw.Draw(bitmap).text((bitmap.width / 2, bitmap.height / 2), word, 255, font, anchor="mm")
@@ -69,15 +74,20 @@ class Briefs(Dataset[Batch]):
 
 
 def token_ids(tokenizer: PreTrainedTokenizerBase, prompts: list[str]) -> Tensor:
+    if getattr(tokenizer, "chat_template", None):
+        chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
+        prompts = list(map(str, tokenizer.apply_chat_template(chats, tokenize=False)))
     return torch.from_numpy(np.array(tokenizer(prompts, padding="max_length").input_ids))
 
 
 class Painter:
     """Draws a batch of briefs on the training device."""
 
+    sheets = ["sprites.png"]
+
     def __init__(self, device: str) -> None:
-        sheet = np.array(Image.open(Path(__file__).with_name("sprites.png")))
-        self.sprites = rearrange(torch.from_numpy(sheet), "h (n w) c -> n c h w", n=len(OBJECTS)).to(device) / 255
+        sheet = np.hstack([Image.open(Path(__file__).with_name(name)) for name in self.sheets])
+        self.sprites = rearrange(torch.from_numpy(sheet), "h (n w) c -> n c h w", w=len(sheet)).to(device) / 255
         self.sprites[:, :3] *= self.sprites[:, 3:]  # premultiplied, so that scaling leaves no dark fringe
         self.palette = torch.tensor(list(COLOURS.values()), device=device)[..., None, None] / 255
         centres = torch.arange(SIZE, device=device) + 0.5
@@ -86,33 +96,45 @@ class Painter:
     def __call__(self, briefs: Batch) -> tuple[Tensor, Tensor]:
         """Pictures in [-1, 1], and where their objects are."""
         colour, background, carrier, thing = briefs["choices"].unbind(1)
-        like = self.x.new_empty(len(colour), 1, 1)
-
-        def uniform(low: float, high: float) -> Tensor:
-            return torch.empty_like(like).uniform_(low, high)
-
-        x = uniform(120, 136)
-        y = uniform(108, 148)
-        zoom = uniform(0.92, 1.05)
+        x = uniform(carrier, 120, 136)
+        y = uniform(carrier, 108, 148)
+        zoom = uniform(carrier, 0.92, 1.05)
         inside, shade = carrier_shape(carrier, (self.x - x) / zoom, (self.y - y) / zoom)
-        picture = self.palette[background].lerp(self.palette[colour] * shade, inside)
+        picture = self.ground(background).lerp(self.ground(colour) * shade, inside)
 
-        x = x + uniform(-4, 4)
-        y = y + uniform(-16, 16)
-        zoom = uniform(0.9, 1.15).minimum(190 / briefs["word_width"].view_as(like))
+        right, down, zoom = self.setting(carrier, briefs["word_width"].view_as(x))
+        x = x + right
+        y = y + down
         letters = self.place(briefs["word"][:, None] / 255, x, y, WORD_CANVAS[0] * zoom, WORD_CANVAS[1] * zoom)
-        ink = torch.where(self.palette[colour].mean(1, keepdim=True) > 0.5, 0.05, 0.97)
-        picture = picture + letters * (ink - picture)
+        picture = picture + letters * (self.ink(colour) - picture)
 
-        x, y = ((centre + OBJECT_SPREAD * torch.randn_like(like)).clamp(40, 216) for centre in (x, y))
-        side = uniform(64, 84)
+        x, y = ((centre + OBJECT_SPREAD * torch.randn_like(centre)).clamp(40, 216) for centre in (x, y))
+        side = self.side(thing)
         sprite = self.place(self.sprites[thing], x, y, side, side) * (thing != NO_OBJECT).view(-1, 1, 1, 1)
         colours, alpha = sprite.split(3, dim=1)
         return (picture * (1 - alpha) + colours) * 2 - 1, alpha
 
+    def ground(self, colour: Tensor) -> Tensor:
+        return self.palette[colour]
+
+    def setting(self, carrier: Tensor, word_width: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The lettering's way from the carrier's centre, to the right and down, and its zoom."""
+        return uniform(carrier, -4, 4), uniform(carrier, -16, 16), uniform(carrier, 0.9, 1.15).minimum(190 / word_width)
+
+    def ink(self, colour: Tensor) -> Tensor:
+        return torch.where(self.palette[colour].mean(1, keepdim=True) > 0.5, 0.05, 0.97)
+
+    def side(self, thing: Tensor) -> Tensor:
+        return uniform(thing, 64, 84)
+
     def place(self, source: Tensor, x: Tensor, y: Tensor, width: Tensor, height: Tensor) -> Tensor:
         grid = torch.stack([(self.x - x) / width, (self.y - y) / height], dim=-1)
         return F.grid_sample(source, 2 * grid, align_corners=False)
+
+
+def uniform(batch: Tensor, low: float, high: float) -> Tensor:
+    """One for each picture."""
+    return torch.empty(len(batch), 1, 1, device=batch.device).uniform_(low, high)
 
 
 def carrier_shape(carrier: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,7 +11,7 @@ from occtext import Renderer, Runtime
 from occtext.core.errors import SetupError
 from occtext.core.needs import Machine, Needs
 from occtext.engine.flux1.backbone import Flux1
-from occtext.engine.ops import device
+from occtext.engine.ops import device, page_locking
 
 FLUX = {"title": "FLUX", "weight_bytes": 34e9, "least_gpu_bytes": 4e9, "resident_bytes": 17e9}
 CPU = Machine(device="cpu", no_gpu="torch sees no GPU")
@@ -88,3 +88,15 @@ def test_running_out_of_memory_is_an_error_for_the_user(stage, monkeypatch):
     monkeypatch.setattr(Flux1, stage, exhaust)
     with pytest.raises(SetupError, match=r"ran out of memory.*runtime\.memory_gb"):
         Renderer("mini", SMALL_AND_QUICK).render(**REQUEST)
+
+
+def test_no_memory_is_locked_that_a_batch_job_could_not_hold(tmp_path, monkeypatch):
+    for group, limit in {"job": 1000, "job/step": "max"}.items():
+        (tmp_path / group).mkdir()
+        (tmp_path / group / "memory.max").write_text(f"{limit}\n")
+        (tmp_path / group / "memory.stat").write_text("anon 300\nfile 600\nshmem 80\n")
+    (tmp_path / "own").write_text("0::/job/step\n")
+    monkeypatch.setattr(page_locking, "CGROUPS", tmp_path)
+    monkeypatch.setattr(page_locking, "OWN_CGROUP", tmp_path / "own")
+    assert page_locking.spare_bytes() == pytest.approx(500)
+    assert not page_locking.lock([torch.zeros(200)])

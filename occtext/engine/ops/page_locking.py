@@ -2,7 +2,7 @@
 
 import mmap
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
@@ -18,7 +18,8 @@ ALIGNMENT = 512
 """That of PyTorch's own allocations. cuBLAS chooses its kernels by it."""
 LEFT_TO_OTHERS = 0.12
 """The share of the host's memory that is never locked."""
-CGROUP = Path("/sys/fs/cgroup")
+CGROUPS = Path("/sys/fs/cgroup")
+OWN_CGROUP = Path("/proc/self/cgroup")
 
 
 def offsets_of(tensors: Sequence[Tensor]) -> list[int]:
@@ -63,9 +64,14 @@ def locked_bytes(count: int) -> Tensor | None:
 def spare_bytes() -> float:
     """Mapped files count as free: the system can read them again."""
     host = psutil.virtual_memory()
-    spare = host.available - LEFT_TO_OTHERS * host.total
-    with suppress(OSError, ValueError):  # no container, or one with no limit
-        limit = int((CGROUP / "memory.max").read_text())
-        used = dict(map(str.split, (CGROUP / "memory.stat").read_text().splitlines()))
-        spare = min(spare, (1 - LEFT_TO_OTHERS) * limit - int(used["anon"]) - int(used["shmem"]))
-    return spare
+    return min([host.available - LEFT_TO_OTHERS * host.total, *spare_within_limits()])
+
+
+def spare_within_limits() -> Iterator[float]:
+    """Those of a container or a batch job, which the host's figures do not show."""
+    own = Path(OWN_CGROUP.read_text().rpartition(":")[2].strip("/\n")) if OWN_CGROUP.exists() else Path()
+    for group in (CGROUPS / level for level in (own, *own.parents)):
+        with suppress(OSError, ValueError):  # no limit at this level
+            limit = int((group / "memory.max").read_text())
+            used = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
+            yield (1 - LEFT_TO_OTHERS) * limit - int(used["anon"]) - int(used["shmem"])

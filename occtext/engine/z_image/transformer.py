@@ -69,10 +69,7 @@ class ZImageTransformer(Transformer):
         return list(texts)
 
     def rope(self, places: Tensor) -> Tensor:
-        exponents = (torch.arange(0, size, 2, dtype=torch.float64) / size for size in self.config.axes_dims)
-        frequencies = [self.config.rope_theta**-exponent for exponent in exponents]
-        angles = torch.cat([torch.outer(*axis) for axis in zip(places.T, frequencies, strict=True)], dim=1)
-        return torch.stack([angles.cos(), angles.sin()], dim=-1).float().to(self.device)
+        return rope_of(places, self.config).to(self.device)
 
     def embed(self, latents: Tensor) -> Tensor:
         return self.embed_image(rearrange(latents, "n (c pixel) -> n (pixel c)", pixel=4).to(self.head.weight.dtype))
@@ -93,3 +90,10 @@ def positions(words: int, fillers: int, grid: Grid) -> Tensor:
     first_axis = torch.cat([torch.arange(-words, 0), torch.full([fillers], -words - 1)])
     image = torch.cartesian_prod(torch.arange(1), torch.arange(grid[0]), torch.arange(grid[1]))
     return torch.cat([F.pad(first_axis[:, None], (0, 2)), image]).double()
+
+
+def rope_of(places: Tensor, config: Any) -> Tensor:
+    exponents = (torch.arange(0, size, 2, dtype=torch.float64) / size for size in config.axes_dims)
+    frequencies = [config.rope_theta**-exponent for exponent in exponents]
+    angles = torch.cat([torch.outer(*axis) for axis in zip(places.T, frequencies, strict=True)], dim=1)
+    return torch.stack([angles.cos(), angles.sin()], dim=-1).float()
