@@ -68,6 +68,19 @@ profiles:
       - {layer.steps: [14, 28], layer.refreshes: [3, 7]}
       - {layer.size: [0.36, 0.48, 0.6], layer.reach: [0.6, 1.1]}
 
+  # The same for Z-Image-Turbo, with the glyph prior, for which nothing is published either.
+  z-image-calibration:
+    <<: *paper
+    model: Tongyi-MAI/Z-Image-Turbo
+    scenarios: data/paper-tuning.yaml
+    methods: [flux, layered]
+    seeds: 1000-1003
+    published: false
+    sweep:
+      - {glyph.mode: [input, latent], glyph.strength: [0.08, 0.16, 0.33, 0.66]}
+      - {layer.alone_until: [0.0, 0.2, 0.35], layer.pull: [0.0, 2.0, 5.0]}
+      - {layer.refreshes: [1, 2, 4]}
+
   mini-calibration:
     <<: *mini
     scenarios: data/mini-tuning.yaml

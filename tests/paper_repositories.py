@@ -21,6 +21,7 @@ from occtext.evaluation.segmenter import Sam2
 
 DEV = "black-forest-labs/FLUX.1-dev"
 SCHNELL = "black-forest-labs/FLUX.1-schnell"
+Z_IMAGE = "Tongyi-MAI/Z-Image-Turbo"
 LLAMA = "meta-llama/Llama-3.1-8B-Instruct"
 SAM = "facebook/sam2.1-hiera-tiny"
 GATED = {DEV, SCHNELL, LLAMA}
@@ -214,6 +215,23 @@ def qwen_image():
         "vae": ("AutoencoderKLQwenImage", weights(pipeline.vae)),
     }
     return repository("QwenImagePipeline", parts)
+
+
+def z_image():
+    """The transformer is stored in fp32, and the text encoder under the names of a whole language model."""
+    pipeline = checkpoints.z_image(False)
+    settings = {"tokenizer_class": "Qwen2Tokenizer", "model_max_length": 131072, "pad_token": "<|endoftext|>"}
+    settings |= {"eos_token": "<|im_end|>", "chat_template": checkpoints.CHAT_TEMPLATE}
+    words = vocabulary_files(byte_pairs(), ["<|endoftext|>", "<|im_start|>", "<|im_end|>"], settings)
+    encoder = weights(pipeline.text_encoder, 3, prefix="model.")
+    parts = {
+        "scheduler": scheduler("FlowMatchEulerDiscreteScheduler", use_dynamic_shifting=False, shift=3.0),
+        "text_encoder": ("Qwen3Model", configured(encoder, architectures=["Qwen3ForCausalLM"])),
+        "tokenizer": ("Qwen2Tokenizer", words),
+        "transformer": ("ZImageTransformer2DModel", weights(pipeline.transformer, 3, torch.float32)),
+        "vae": ("AutoencoderKL", weights(pipeline.vae)),
+    }
+    return repository("ZImagePipeline", parts, ["assets/gallery.pdf"])
 
 
 def sam():

@@ -16,6 +16,7 @@ METHODS = Registry(
         "sdxl": "occtext.methods.baselines:Sdxl",
         "hidream": "occtext.methods.baselines:HiDream",
         "qwen-image": "occtext.methods.baselines:QwenImage",
+        "z-image": "occtext.methods.baselines:ZImage",
         "larender-gligen": "occtext.methods.baselines:LaRenderGligen",
     },
 )

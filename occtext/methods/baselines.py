@@ -1,4 +1,4 @@
-"""The paper's other models, each called as its authors recommend. docs/baselines.md gives the sources."""
+"""Other models, each called as its authors recommend. docs/baselines.md gives the sources."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -12,6 +12,7 @@ from .protocol import PipelineMethod, PipelineSettings
 
 
 class Sdxl(PipelineMethod):
+    backbone_name = "SDXL"
     defaults = {"model": "stabilityai/stable-diffusion-xl-base-1.0", "precision": "fp16"}
     token_limit = ("tokenizer", 77)
     working_gb = 8.0  # it decodes in fp32
@@ -30,6 +31,7 @@ class HiDreamSettings(PipelineSettings):
 
 
 class HiDream(PipelineMethod):
+    backbone_name = "HiDream-I1"
     settings = HiDreamSettings
     defaults = {"model": "HiDream-ai/HiDream-I1-Full"}
     token_limit = ("tokenizer_3", 128)
@@ -59,6 +61,7 @@ class QwenSettings(PipelineSettings):
 
 
 class QwenImage(PipelineMethod):
+    backbone_name = "Qwen-Image"
     settings = QwenSettings
     defaults = {"model": "Qwen/Qwen-Image-2512", "guidance": 4}
     token_limit = ("tokenizer", 512)
@@ -72,6 +75,14 @@ class QwenImage(PipelineMethod):
             "negative_prompt": settings.negative_prompt or " ",
             "true_cfg_scale": settings.guidance,
         }
+
+
+class ZImage(PipelineMethod):
+    backbone_name = "Z-Image"
+    defaults = {"model": "Tongyi-MAI/Z-Image-Turbo", "steps": 8, "guidance": 0}
+    token_limit = ("tokenizer", 504)  # the chat template takes the rest of 512
+    stored_bytes = 3.2  # its transformer is stored in fp32, and its text encoder in bf16
+    h100_seconds_a_step = 0.147
 
 
 class LaRenderGligen(Sdxl):

@@ -32,6 +32,9 @@ class FluxMethod:
     def check(self, scenario: Scenario, recipe: Recipe) -> None:
         self.variant.check(scenario, recipe, checkpoint_of(recipe.weights, recipe.weights[0].source))
 
+    def backbone(self, recipe: Recipe) -> str:
+        return checkpoint_of(recipe.weights, recipe.weights[0].source).family.name
+
     def fetch(self, recipe: Recipe, download: bool = True) -> None:
         checkpoint = Checkpoint(recipe.weights)
         if checkpoint.single_file or checkpoint.loras:

@@ -22,7 +22,8 @@ from occtext.weights.pinning import fetch, fetch_part, pin, weight_bytes
 class Method(Protocol):
     """Made from its name. Only `load` and `render` may touch a GPU.
 
-    It may also have `needs(recipe) -> Needs`, which tells `occtext check` more than `least_memory` does, and
+    It may also have `needs(recipe) -> Needs`, which tells `occtext check` more than `least_memory` does,
+    `backbone(recipe) -> str`, which names its architecture in tables, and
     `goes_first = True`, if other methods of its section can reuse its work on the same seed.
     """
 
@@ -68,6 +69,7 @@ class PipelineMethod:
 
     version = 1
     has_occluder = True
+    backbone_name = ""
     settings: ClassVar[type[PipelineSettings]] = PipelineSettings
     defaults: ClassVar[Mapping[str, Any]] = {}
     reads: ClassVar[tuple[str, ...]] = ("edit_prompt",)
@@ -75,7 +77,7 @@ class PipelineMethod:
     """The tokenizer's folder, and the tokens that the pipeline keeps of a prompt."""
     working_gb = 4.0
     """What a 1024² picture needs beside the weights."""
-    stored_bytes = 2
+    stored_bytes: ClassVar[float] = 2
     """Of a parameter in its repository's files."""
     h100_seconds_a_step: ClassVar[float | None] = None
     """At 1024², for the estimate of a run's hours."""
@@ -109,6 +111,9 @@ class PipelineMethod:
         locator.text(prompt, scenario.text)
         if prompt == scenario.edit_prompt:
             locator.occluder(prompt, scenario.occluder, scenario.text)
+
+    def backbone(self, recipe: Recipe) -> str:
+        return self.backbone_name
 
     def fetch(self, recipe: Recipe, download: bool = True) -> None:
         fetch(*recipe.weights, download=download)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 import yaml
-from helpers import REQUEST, command, occtext, scores
+from helpers import REQUEST, command, occtext, project, scores
 from in_process import occtext_here
-from paper_repositories import DEV, GATED, LLAMA, SAM, SCHNELL, flux, paper_repositories
+from paper_repositories import DEV, GATED, LLAMA, SAM, SCHNELL, Z_IMAGE, flux, paper_repositories, z_image
 from stand_in_hub import TOKEN, Listed
 
 from occtext.engine.ops import device
@@ -85,3 +85,22 @@ def test_schnell_runs_by_its_id_alone(hub, monkeypatch):
     assert f"loading {SCHNELL} on cpu, because" in said
     settings = read_request(Path("out.png"))["settings"]
     assert (settings["steps"], settings["guidance"], settings["text_tokens"]) == (4, 0, 256)
+
+
+def test_z_image_runs_by_its_id_alone_and_as_a_baseline_beside_flux(hub, shared_prefect):
+    hub.publish(Z_IMAGE, z_image())
+    request = [f"--{name}={value}" for name, value in REQUEST.items()]
+    small = {"size": "64x64", "precision": "fp32"}
+    options = [f"--set={name}={value}" for name, value in (small | {"runtime.device": "cpu"}).items()]
+    occtext_here("render", "--model", Z_IMAGE, *request, *options, **hub.client)
+    stored = read_request(Path("out.png"))
+    assert (stored["method"], stored["settings"]["steps"]) == ("layered", 8)
+
+    flux_rows = {"model": "mini", "size": "64x64", "steps": 2}
+    project(1, methods=["flux", "z-image"], seeds=0, cluster={"actors": 1}, **flux_rows, **{"z-image": small})
+    occtext("run", **hub.client)
+    assert {row["method"]: (row["backbone"], row["status"]) for row in scores()} == {
+        "flux": ("FLUX.1", "ok"),
+        "z-image": ("Z-Image", "ok"),
+    }
+    assert "| Z-Image" in Path("results/tables.md").read_text()
