@@ -7,16 +7,18 @@ if TYPE_CHECKING:
     from occtext.core.errors import OcctextError
     from occtext.core.records import Runtime
     from occtext.experiment.reporting.dataframe import read_scores
+    from occtext.render.batch import render_batch
     from occtext.render.picture import Picture
     from occtext.render.renderer import Renderer
 
-__all__ = ["OcctextError", "Picture", "Renderer", "Runtime", "read_scores"]
+__all__ = ["OcctextError", "Picture", "Renderer", "Runtime", "read_scores", "render_batch"]
 _HOMES = {
     "OcctextError": "core.errors",
     "Picture": "render.picture",
     "Renderer": "render.renderer",
     "Runtime": "core.records",
     "read_scores": "experiment.reporting.dataframe",
+    "render_batch": "render.batch",
 }
 
 

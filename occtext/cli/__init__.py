@@ -5,12 +5,13 @@ import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
 
-from occtext.core.environment import keep_private
+from occtext.core.environment import DESIGN_PACKAGES, keep_private
 from occtext.core.errors import OcctextError
 
 from .parser import build_parser
 
-PIPELINE_PACKAGES = {"ray", "prefect", "mlflow", "rapidfuzz", "tabulate", "jinja2", "rapidocr", "easyocr"}
+EXTRA_PACKAGES = {*DESIGN_PACKAGES, "ray", "prefect", "mlflow", "tabulate", "jinja2", "easyocr"}
+DESIGN_HANDLERS = ("render:render", "studio:studio")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,9 +25,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"occtext: {error}", file=sys.stderr)
         return 2
     except ModuleNotFoundError as error:
-        if str(error.name).partition(".")[0] not in PIPELINE_PACKAGES:
+        if str(error.name).partition(".")[0] not in EXTRA_PACKAGES:
             raise
-        print(f"occtext: this needs {error.name}: install occtext with its `pipeline` extra", file=sys.stderr)
+        extra = "design" if arguments.handler in DESIGN_HANDLERS else "pipeline"
+        print(f"occtext: this needs {error.name}: install occtext with its `{extra}` extra", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("occtext: stopped; finished pictures are kept", file=sys.stderr)

@@ -26,9 +26,10 @@ def hide_output_file() -> None:
 
 
 @contextmanager
-def opened_in_browser(link: str) -> Iterator[None]:
+def opened_in_browser(link: str, folder: Path = STATE) -> Iterator[None]:
     """Through a private page that leads on, because every user can read a browser's arguments."""
-    with NamedTemporaryFile("w", prefix="open-", suffix=".html", dir=STATE) as page:
+    folder.mkdir(parents=True, exist_ok=True)
+    with NamedTemporaryFile("w", prefix="open-", suffix=".html", dir=folder) as page:
         page.write(f"<!doctype html><script>location.replace({json.dumps(link)})</script>")
         page.flush()
         webbrowser.open(Path(page.name).resolve().as_uri())

@@ -1,6 +1,6 @@
 """Every command and option."""
 
-from argparse import Action, ArgumentParser
+from argparse import Action, ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +25,16 @@ def build_parser() -> ArgumentParser:
         sub.set_defaults(handler=handler)
         return sub.add_argument
 
-    add = command("render", "render:render", "make one picture")
+    add = command("render", "render:render", "make a picture, put an object on your own, or make a sheet of them")
     add("--text", help="the lettering; \\n starts a new line")
     add("--scene", help='what bears the lettering, as "a red poster"')
     add("--occluder", help="the object in front of it")
-    add("-o", "--out", type=Path, default=Path("out.png"), help="default: %(default)s")
+    add("--image", type=Path, metavar="FILE", help="your own picture, to put the occluder on; it chooses layered")
+    add("--batch", type=Path, metavar="SHEET", help="a CSV or .xlsx with a row a picture, and a column for any option")
+    add("-o", "--out", type=Path, help="default: out.png; for --batch, a folder")
+    add("--layers", action=BooleanOptionalAction, help="also save the base, the object and a PSD; it chooses layered")
+    add("--base-prompt", metavar="PROMPT", help="instead of --scene; it holds the lettering, or {text}")
+    add("--edit-prompt", metavar="PROMPT", help="the same with the occluder, or {occluder}")
     add("--model", help="mini, a hub id or a folder (default: FLUX.1-dev)")
     add("--method", help="dual-stream (the paper's, and the default), layered, dual-stream-plus, or an ablation")
     add("--seed", "--seeds", dest="seeds", help="a number, or several as 0-7 for a contact sheet (default: 0)")
@@ -38,13 +43,19 @@ def build_parser() -> ArgumentParser:
     add("--at", metavar="x0,y0,x1,y1", help="the occluder's box, as fractions; it chooses layered")
     add("--place", help="for layered and dual-stream-plus, the occluder's side of the lettering, as top-right")
     add("--overlap", metavar="0..1", help="for dual-stream-plus, how deep it reaches into the lettering")
-    add("--font", help="a font file for the glyph prior")
+    add("--font", help='for the glyph prior: a file, or a family and weight, as "Inter Bold"')
     add("--mask", type=Path, help="your own mask: white is where the occluder may appear")
     add("--from", dest="source", type=Path, metavar="PNG", help="start from the settings stored in this picture")
     add("--base", action="store_true", help="also save the picture without the occluder")
     add("--explain", action="store_true", help="also save a figure of the method's steps")
     add("--preview", action="store_true", help="stop after Pass A, and show its mask")
     add("--force", action="store_true", help="overwrite existing files")
+    add_settings(add)
+
+    add = command("studio", "studio:studio", "make pictures in the browser, with the model kept loaded")
+    add("--model", help="mini, a hub id or a folder (default: FLUX.1-dev)")
+    add("--port", type=int, default=7860)
+    add("--no-browser", action="store_true")
     add_settings(add)
 
     add = command("run", "run:run", "generate, score and report an experiment")

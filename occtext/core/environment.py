@@ -25,6 +25,9 @@ DEFAULTS = {
     "RAY_USAGE_STATS_REPORT_URL": "",
 }
 
+DESIGN_PACKAGES = ("cv2", "onnxruntime", "psd_tools", "rapidfuzz", "rapidocr", "starlette", "timm", "uvicorn")
+"""What the `design` extra brings."""
+
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 
 

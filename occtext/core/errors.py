@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+CLEAR_LINE = "\r\x1b[K"
+
 
 class OcctextError(Exception):
     """Names its cause and its fix, so the command line prints it without a traceback."""
@@ -22,6 +24,10 @@ class CancelledError(OcctextError):
         super().__init__("the picture was cancelled")
 
 
+class NoObjectError(OcctextError):
+    """The model drew nothing that could be cut out as the occluder."""
+
+
 class NonFiniteError(OcctextError):
     """Denoising ended in NaN or infinity, which would decode to a black picture."""
 
@@ -37,4 +43,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 
 def note(message: object) -> None:
-    print(f"note: {message}", file=sys.stderr, flush=True)
+    say(f"note: {message}")
+
+
+def say(line: str) -> None:
+    """On a terminal, in place of any progress bar, which is then drawn again below."""
+    print(CLEAR_LINE + line if sys.stderr.isatty() else line, file=sys.stderr, flush=True)

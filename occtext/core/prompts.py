@@ -28,12 +28,20 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def without_article(occluder: str) -> str:
+    return re.sub(r"^(an?|the) ", "", occluder, flags=re.IGNORECASE).rstrip(".")
+
+
 def base_prompt(scene: str, text: str) -> str:
     return f'{scene} with the text "{one_line(text)}"'
 
 
 def edit_prompt(scene: str, text: str, occluder: str) -> str:
-    return f"{base_prompt(scene, text)}, partly hidden by the {occluder} in front of it"
+    return with_occluder(base_prompt(scene, text), occluder)
+
+
+def with_occluder(prompt: str, occluder: str) -> str:
+    return f"{prompt}, partly hidden by the {occluder} in front of it"
 
 
 def object_prompt(occluder: str) -> str:

@@ -9,6 +9,7 @@ from fontTools.ttLib import TTFont
 from PIL import Image, ImageDraw, ImageFont, features
 
 from .errors import InputError, SetupError
+from .fonts import installed_font, names_a_file
 from .prompts import is_right_to_left
 from .records import ASSETS, Box
 
@@ -19,9 +20,13 @@ JOINED_SCRIPTS = ("MONGOLIAN", "PHAGS-PA", "HANGUL CHOSEONG")
 
 
 def read_font(path: str | None) -> bytes:
+    """From a file, or by the name of an installed one."""
+    source = path or str(ASSETS / "fonts/DejaVuSans-Bold.ttf")
     try:
-        font = Path(path or ASSETS / "fonts/DejaVuSans-Bold.ttf").expanduser().read_bytes()
+        font = Path(source).expanduser().read_bytes() if names_a_file(source) else installed_font(source)
         coverage(font)
+    except InputError:
+        raise
     except Exception as error:  # a damaged font fails anywhere in its parser
         raise InputError(f"cannot read the font {path}: {error}") from None
     try:

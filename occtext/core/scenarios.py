@@ -31,7 +31,7 @@ def make_scenario(values: Mapping[str, Any]) -> Scenario:
     if others := values.keys() - COLUMNS.known:
         raise unknown("field", min(others), FIELDS)
     given = {name: clean(name, values.get(name) or "") for name in FIELDS if name not in ("region", "at")}
-    given["occluder"] = re.sub(r"^(an?|the) ", "", given["occluder"], flags=re.IGNORECASE).rstrip(".")
+    given["occluder"] = prompts.without_article(given["occluder"])
     given["category"] = given["category"].lower()
     for name in ("id", "text", "occluder"):
         if not given[name]:

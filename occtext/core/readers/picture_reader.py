@@ -80,18 +80,23 @@ def in_eight_bits(image: Image.Image) -> Image.Image:
 def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     colours = image.convert("RGBA").convert("RGB") if image.has_transparency_data else image.convert("RGB")
     colours.info = {}
-    try:
-        own = ImageCms.ImageCmsProfile(io.BytesIO(profile or b""))
-    except OSError:  # a viewer ignores a profile that is damaged
+    space = profile_space(profile)
+    if not profile or space != COLOUR_SPACES.get(image.mode, "RGB"):  # a viewer ignores one for other channels
         return colours
-    space = own.profile.xcolor_space.strip()
-    if space != COLOUR_SPACES.get(image.mode, "RGB"):  # or that is for other channels
-        return colours
+    own = ImageCms.ImageCmsProfile(io.BytesIO(profile))
     source = colours if space == "RGB" else image.convert(image.mode.removesuffix("A"))
     converted = ImageCms.profileToProfile(source, own, ImageCms.createProfile("sRGB"), outputMode="RGB")
     assert converted
     converted.info = {}
     return converted
+
+
+def profile_space(profile: bytes | None) -> str | None:
+    """RGB, GRAY or CMYK. A viewer ignores a profile that is damaged."""
+    try:
+        return ImageCms.ImageCmsProfile(io.BytesIO(profile or b"")).profile.xcolor_space.strip()
+    except OSError:
+        return None
 
 
 def contrasting_ground(colours: Image.Image, alpha: Image.Image) -> str:
@@ -102,7 +107,7 @@ def contrasting_ground(colours: Image.Image, alpha: Image.Image) -> str:
     return "black" if brightness >= LOST_ON_WHITE else "white"
 
 
-def png(image: Image.Image) -> bytes:
+def png(image: Image.Image, compress_level: int = -1) -> bytes:
     content = io.BytesIO()
-    image.save(content, "PNG")
+    image.save(content, "PNG", compress_level=compress_level)
     return content.getvalue()

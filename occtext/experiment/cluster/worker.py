@@ -9,7 +9,7 @@ from typing import Any
 from occtext.core.errors import NonFiniteError, OcctextError, SetupError
 from occtext.core.files import cache_folder, write_atomically
 from occtext.core.readers.picture_reader import png
-from occtext.core.records import Rendering, Runtime
+from occtext.core.records import Rendering, Runtime, Sample
 from occtext.core.tracebacks import describe, failure_facts
 from occtext.evaluation.judges import Judges, NamedJudge
 from occtext.evaluation.panel import Case, Findings, Panel
@@ -53,8 +53,8 @@ class Worker:
         """In order. The device works on while the last picture is encoded and stored."""
         device_thread = ThreadPoolExecutor(1)
         try:
-            for rendering, facts in device_thread.map(self.render, items):
-                yield encode(rendering, facts) if rendering else EncodedSample(facts.pop("status"), facts)
+            for item, (rendering, facts) in zip(items, device_thread.map(self.render, items), strict=True):
+                yield encode(item.sample, rendering, facts) if rendering else EncodedSample(facts.pop("status"), facts)
         finally:
             device_thread.shutdown(cancel_futures=True)
 
@@ -91,10 +91,13 @@ class Worker:
                 yield from (findings for findings in panel.findings(batch))
 
 
-def encode(rendering: Rendering, facts: Record) -> EncodedSample:
+def encode(sample: Sample, rendering: Rendering, facts: Record) -> EncodedSample:
     import numpy as np
 
     from occtext.render.figures import grey
+    from occtext.render.picture import Picture
+    from occtext.render.variants import VARIANTS
 
     maps = png(grey(np.hstack(list(rendering.maps.values())))) if rendering.maps else b""
-    return EncodedSample("ok", facts, png(rendering.image), maps)
+    image = Picture(sample, rendering).png() if sample.method in VARIANTS else png(rendering.image)
+    return EncodedSample("ok", facts, image, maps)

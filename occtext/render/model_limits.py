@@ -1,0 +1,31 @@
+"""What a model will not do as it is asked, by its tokenizer and by what its occtext.yaml says that it `knows`."""
+
+from collections.abc import Iterator
+
+from occtext.core import raster
+from occtext.core.records import Sample
+from occtext.core.settings import FluxSettings
+from occtext.core.token_spans import Locator
+from occtext.engine.backbone.checkpoint import Checkpoint
+
+
+def limits_met(checkpoint: Checkpoint, sample: Sample) -> Iterator[str]:
+    scenario = sample.scenario
+    settings: FluxSettings = sample.recipe.settings
+    knows = checkpoint.notes.get("knows", {})
+    model = checkpoint.model.source
+
+    if checkpoint.tokenizer and (words := Locator(checkpoint.tokenizer, 0).unknown_words(scenario.text)):
+        yield (
+            f"T5's vocabulary cannot spell {' '.join(words)}, so only the glyph prior gives those shapes: "
+            "expect errors, and try a higher glyph.strength"
+        )
+    if "only_font" in knows and sample.recipe.font not in (None, raster.read_font(None)):
+        yield f"{model} writes in {knows['only_font']} alone: another font only makes it misspell"
+    if "text_centres" in knows and sample.recipe.font:
+        x0, y0, x1, y1 = scenario.region
+        left, top, right, bottom = knows["text_centres"]
+        if not (left <= (x0 + x1) / 2 <= right and top <= (y0 + y1) / 2 <= bottom):
+            yield f"{model} ignores a region unless its centre is within {left},{top},{right},{bottom}"
+    if max(settings.size) > knows.get("longest_side", max(settings.size)):
+        yield f"{model} fills at most {knows['longest_side']} pixels a side: the rest stays bare, or repeats it"

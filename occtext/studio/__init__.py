@@ -1,0 +1,1 @@
+"""`occtext studio`: a page on loopback, over one `Renderer`."""
