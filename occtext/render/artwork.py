@@ -120,7 +120,8 @@ class Artwork:
         high = np.maximum(high, low + 1)
         part = self.image.resize((high - low).tolist(), Image.Resampling.LANCZOS, inside.ravel().tolist(), 2)
         beyond = np.maximum(0, size - high)
-        padded = np.pad(as_shown(part, self.ground), [(low[1], beyond[1]), (low[0], beyond[0]), (0, 0)], "edge")
+        shown = np.asarray(as_shown(part, self.ground))
+        padded = np.pad(shown, [(low[1], beyond[1]), (low[0], beyond[0]), (0, 0)], "edge")
         return Image.fromarray(padded[: size[1], : size[0]])
 
     def whole_view(self, longest: int) -> Image.Image:

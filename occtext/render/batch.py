@@ -126,7 +126,7 @@ def render_batch(sheet: str | Path, folder: str | Path, *, force: bool = False, 
 
     It returns all the sheet's files, whether they were made now or before.
     """
-    paths = {name: Path(options[name]) for name in PATHS if isinstance(options.get(name), str)}
-    batch = Batch(Path(sheet).expanduser(), Path(folder).expanduser(), Options(**options | paths), force)
+    options |= {name: Path(options[name]) for name in PATHS if isinstance(options.get(name), str)}
+    batch = Batch(Path(sheet).expanduser(), Path(folder).expanduser(), Options(**options), force)
     list(batch.deliver())
     return batch.paths

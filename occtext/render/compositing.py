@@ -1,23 +1,25 @@
 """Pictures in layers: the object is drawn in its context, cut out, and laid on a base that stays as it is."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from occtext.core.errors import NoObjectError
-from occtext.core.records import Rendering, Sample, Scenario
+from occtext.core.records import Rendering, Sample
 from occtext.core.settings import FluxSettings
 from occtext.engine.sampling.placement import side_for
 
 from .artwork import Artwork
-from .brief import ARTWORK_SCENE, Brief
+from .brief import Brief
 from .cutter import Cutter
 from .figures import token_picture
 from .framing import FILL, box_on, fitted, frame_about
 from .layers import Layers
 from .matting import Cutout
+from .model_limits import Ground
 from .own_lettering import OwnLettering
 from .picture import Picture
 from .request import Backdrop, Progress, Request
@@ -26,18 +28,25 @@ from .variants import VARIANTS
 TRIES = 4
 SEEDS_APART = 1_000_003
 """Between the tries' seeds, so that one take's second try is not the next take."""
+MOST_CRAMPED = 0.25
 NOTED_ENLARGEMENT = 1.2
+
+
+class Drawn(NamedTuple):
+    rendering: Rendering
+    cutout: Cutout
+    cramped: float
+    """The share of the object's edge that lies at its mask's."""
 
 
 @dataclass(frozen=True)
 class Compositor:
     draw: Callable[[Request], Rendering]
     cutter: Cutter
-    grounds: Mapping[str, Sequence[int]]
-    """Scenes with their colours, for a model that makes a blotched ground unless it is told which."""
+    ground: Ground | None
 
     def on_own_base(self, brief: Brief, request: Request, base: Callable[[], Image.Image]) -> Picture:
-        rendering, cutout = self.drawn_and_cut(request)
+        rendering, cutout, _ = next(self.tries(request))
         artwork = Artwork.of(base())
         layers = Layers(artwork, *cutout.patch(np.array([(0, 0), artwork.size]), artwork), name_of(brief))
         return Picture(brief.sample, rendering, brief.mask, layers, brief.asked)
@@ -57,11 +66,15 @@ class Compositor:
             box = np.reshape(sample.scenario.at or (), (2, 2)) * artwork.size
         frame = frame_about(box, 1 if brief.mask else FILL, artwork.size, settings)
 
-        backdrop = Backdrop(artwork.view(frame.edges, settings.size), np.zeros(settings.size[::-1], bool))
-        scenario = self.with_ground_named(sample.scenario, backdrop.image)
-        in_frame = replace(sample, scenario=replace(scenario, at=frame.mask))
+        view = artwork.view(frame.edges, settings.size)
+        scenario = replace(sample.scenario, at=frame.mask)
+        if self.ground and scenario.scene == self.ground.scene:
+            view = self.ground.under(view)
+        backdrop = Backdrop(view, np.zeros(settings.size[::-1], bool))
+        in_frame = replace(sample, scenario=scenario)
         mask = brief.mask and brief.mask.crop(frame.edges).resize(settings.size)
-        rendering, cutout = self.drawn_and_cut(replace(request, sample=in_frame, mask=mask, backdrop=backdrop))
+        tries = self.tries(replace(request, sample=in_frame, mask=mask, backdrop=backdrop))
+        rendering, cutout, _ = next(tries) if mask else least_cramped(tries)
 
         if lettering:
             box = box_on(lettering, side, settings.layer.reach, artwork.size, cutout.shape)
@@ -69,31 +82,32 @@ class Compositor:
         layers = Layers(artwork, *cutout.patch(corners, artwork), name_of(brief))
         return Picture(sample, rendering, brief.mask, layers, brief.asked, enlargement(cutout, corners))
 
-    def with_ground_named(self, scenario: Scenario, view: Image.Image) -> Scenario:
-        if scenario.scene != ARTWORK_SCENE or not self.grounds:
-            return scenario
-        colour = np.median(view, axis=(0, 1))
-        scene = min(self.grounds, key=lambda name: float(np.linalg.norm(colour - self.grounds[name])))
-        return replace(
-            scenario,
-            base_prompt=scenario.base_prompt.replace(ARTWORK_SCENE, scene, 1),
-            edit_prompt=scenario.edit_prompt.replace(ARTWORK_SCENE, scene, 1),
-        )
-
-    def drawn_and_cut(self, request: Request) -> tuple[Rendering, Cutout]:
+    def tries(self, request: Request) -> Iterator[Drawn]:
+        """Those in which the object formed, each made only when it is asked for."""
         sample = request.sample
         occluder = sample.scenario.occluder
-        tries = TRIES if VARIANTS[sample.method].layered else 1  # the others have no seed of the object's own
+        most = TRIES if VARIANTS[sample.method].layered else 1  # the others have no seed of the object's own
         passes = 0
-        for earlier in range(tries):
+        has_formed = False
+        for earlier in range(most):
             progress = after(passes, request.progress)
             rendering = self.draw(replace(request, sample=retried(sample, earlier), progress=progress))
             passes += rendering.details["passes"]
             mask = np.asarray(token_picture(rendering.maps["mask"], rendering)) > 0
             if cutout := self.cutter.cut_out(rendering.image, occluder, mask):
-                return replace(rendering, details=rendering.details | {"tries": earlier + 1}), cutout
-        how_often = f" in {tries} tries" if tries > 1 else ""
-        raise NoObjectError(f"no {occluder} formed{how_often}: try another seed, another place or a larger box")
+                has_formed = True
+                rendering = replace(rendering, details=rendering.details | {"tries": earlier + 1})
+                yield Drawn(rendering, cutout, cutout.share_against(mask))
+        if not has_formed:
+            how_often = f" in {most} tries" if most > 1 else ""
+            raise NoObjectError(f"no {occluder} formed{how_often}: try another seed, another place or a larger box")
+
+
+def least_cramped(tries: Iterator[Drawn]) -> Drawn:
+    """An object that is pressed against its mask's edge is often cut short there, so it is worth one more."""
+    first = next(tries)
+    second = next(tries, first) if first.cramped > MOST_CRAMPED else first
+    return min(first, second, key=lambda drawn: drawn.cramped)
 
 
 def retried(sample: Sample, earlier_tries: int) -> Sample:

@@ -23,6 +23,8 @@ LEAST_AREA = 0.03
 MOST_AREA = 0.9
 """Of the picture."""
 SAME_OBJECT = 0.8
+MOST_GAIN = 1.3
+"""In area. A handle or a tail adds little, and a patch of ground much."""
 MARGIN = 0.06
 """A detector's box often cuts off a saucer or a tail, which the segmenter would then leave out."""
 
@@ -45,18 +47,38 @@ class Cutter:
 
     def cut_out(self, image: Image.Image, name: str, mask: np.ndarray) -> Cutout | None:
         """`mask` has a boolean for each pixel that it may be drawn in. None if no such object formed there."""
-        detect, segment = self.load()
+        boxes = self.boxes(image, name, mask) or self.boxes_from_close_up(image, name, mask)
+        if not boxes:
+            return None
+        best = boxes[0]
+        outline = self.outline(image, best)
+        # An umbrella is often seen with more confidence as its canopy alone.
+        whole = max((box for box in boxes if covered(best, box) > SAME_OBJECT), key=area)
+        if whole != best:
+            wider = self.outline(image, whole)
+            outline = wider if outline.sum() < wider.sum() < MOST_GAIN * outline.sum() else outline
+        return matte(image, outline) if outline.sum() >= LEAST_AREA * mask.sum() else None
+
+    def outline(self, image: Image.Image, box: Box) -> np.ndarray:
+        _, segment = self.load()
+        outline = segment(image, grown(box, MARGIN))
+        if not 0 < outline.mean() < MOST_AREA:
+            return np.zeros_like(outline)
+        return without_scraps(without_ground(image, outline))
+
+    def boxes(self, image: Image.Image, name: str, mask: np.ndarray) -> list[Box]:
+        """Best first."""
+        detect, _ = self.load()
         (detections,) = detect([image], name)
-        found = [each for each in detections if each.score >= self.threshold and lies_in(mask, each.box)]
-        if not found:
-            return None
-        best = max(found, key=lambda each: each.score).box
-        # An umbrella is also seen as its canopy alone, and often with more confidence.
-        whole = max((each.box for each in found if covered(best, each.box) > SAME_OBJECT), key=area)
-        outline = segment(image, grown(whole, MARGIN))
-        if not LEAST_AREA * mask.sum() <= outline.sum() < MOST_AREA * outline.size:
-            return None
-        return matte(image, without_scraps(without_ground(image, outline)))
+        confident = sorted((each for each in detections if each.score >= self.threshold), key=lambda each: -each.score)
+        return [each.box for each in confident if lies_in(mask, each.box)]
+
+    def boxes_from_close_up(self, image: Image.Image, name: str, mask: np.ndarray) -> list[Box]:
+        """A detector overlooks what is small in a bare picture."""
+        left, top, right, bottom = Image.fromarray(mask).getbbox() or (0, 0, *image.size)
+        found = self.boxes(image.crop((left, top, right, bottom)), name, mask[top:bottom, left:right])
+        corners = (np.reshape(found, (-1, 2, 2)) * (right - left, bottom - top) + (left, top)) / image.size
+        return [(x0, y0, x1, y1) for x0, y0, x1, y1 in corners.reshape(-1, 4).tolist()]
 
 
 def lies_in(mask: np.ndarray, box: Box) -> bool:

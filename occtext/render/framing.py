@@ -14,9 +14,9 @@ from .own_lettering import OwnLettering
 FILL = 0.64
 """The share of its mask's width that an object is expected to take."""
 NARROWEST_MASK = 2 / 3
-MASK_OF_LAYER = 0.85
+MASK_OF_LAYER = 0.74
 """Of `layer.size`. With no lettering to avoid, a second object would find room in the whole."""
-OFF_CENTRE = (0.9, 0.5)
+OFF_CENTRE = (0.85, 0.6)
 """How far towards the frame's edge the mask lies, so that the frame shows the middle of the picture."""
 LINES_HIGH = 1.7
 SHORTER_SIDES = (0.15, 0.5)

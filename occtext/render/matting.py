@@ -18,8 +18,9 @@ MOST_SHARPENING = 4
 SURROUNDINGS = 8
 LEAST_CHROMA = 40
 """Of a ground that tells a hole from a highlight or a shadow, as white and black do not."""
-MOST_GROUND = 0.2
-"""Of an outline. With more, the object has the ground's colour."""
+MOST_OPEN_GROUND = 0.5
+MOST_ENCLOSED_GROUND = 0.06
+"""Of an outline. With more, the object itself has the ground's colour."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,12 @@ class Cutout:
         (left, top), (right, bottom) = self.extent
         return self.alpha[top:bottom, left:right]
 
+    def share_against(self, mask: np.ndarray) -> float:
+        """Of its edge, the share that lies at the mask's edge, or beyond."""
+        solid = self.alpha > 0.5
+        edge = solid & ~ndimage.binary_erosion(solid)
+        return float((edge & ~ndimage.binary_erosion(mask, iterations=SURROUNDINGS)).sum() / edge.sum())
+
     def patch(self, corners: np.ndarray, artwork: Artwork) -> tuple[np.ndarray, int, int]:
         """Its RGBA when it is stretched between those corners of the artwork, and the left and top of that."""
         scale = (corners[1] - corners[0]) / self.colours.size
@@ -53,7 +60,7 @@ class Cutout:
         alpha = np.asarray(Image.fromarray(self.alpha).resize(size, Image.Resampling.BICUBIC, source))
         sharpening = np.sqrt(scale.mean()).clip(1, MOST_SHARPENING)  # or an enlarged edge would be a haze
         alpha = (0.5 + (alpha - 0.5) * np.float32(sharpening)).clip(0, 1)
-        patch = np.dstack([colours, (alpha * 255).round().astype(np.uint8)])
+        patch = np.dstack([np.asarray(colours), (alpha * 255).round().astype(np.uint8)])
         return patch.astype(artwork.pixels.dtype) * (artwork.white // 255), int(low[0]), int(low[1])
 
 
@@ -90,8 +97,13 @@ def without_ground(image: Image.Image, outline: np.ndarray) -> np.ndarray:
     around = (away > EDGE) & (away < SURROUNDINGS)
     ground = np.median(pixels[around], axis=0)
     is_ground = distance(pixels, ground) < LEAST_CONTRAST
-    is_plain = is_ground[around].mean() > 0.5 and np.ptp(ground) > LEAST_CHROMA
-    return outline & ~is_ground if is_plain and is_ground[outline].mean() < MOST_GROUND else outline
+    if is_ground[around].mean() < 0.5 or np.ptp(ground) < LEAST_CHROMA:
+        return outline
+    is_open = ndimage.binary_propagation(is_ground & ~outline, mask=is_ground)
+    for region, most in ((is_open, MOST_OPEN_GROUND), (is_ground, MOST_ENCLOSED_GROUND)):
+        if region[outline].mean() < most:
+            outline = outline & ~region
+    return outline
 
 
 def without_scraps(region: np.ndarray) -> np.ndarray:

@@ -1,12 +1,39 @@
 """What a model will not do as it is asked, by its tokenizer and by what its occtext.yaml says that it `knows`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import Image
 
 from occtext.core import raster
 from occtext.core.records import Sample
+from occtext.core.schema import build
 from occtext.core.settings import FluxSettings
 from occtext.core.token_spans import Locator
 from occtext.engine.backbone.checkpoint import Checkpoint
+
+CONTRAST_KEPT = 0.4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ground:
+    """A model that knows few colours makes blotches of any other, and those would be cut out with the object."""
+
+    scene: str
+    colour: tuple[int, int, int]
+
+    @classmethod
+    def of(cls, notes: Mapping[str, Any]) -> "Ground | None":
+        ground = notes.get("knows", {}).get("ground")
+        return ground and build(cls, ground, "knows.ground.")
+
+    def under(self, view: Image.Image) -> Image.Image:
+        """The view in this colour, with its shapes and its lettering."""
+        pixels = np.asarray(view, np.float32)
+        tinted = self.colour + CONTRAST_KEPT * (pixels - np.median(pixels, axis=(0, 1)))
+        return Image.fromarray(tinted.clip(0, 255).astype(np.uint8))
 
 
 def limits_met(checkpoint: Checkpoint, sample: Sample) -> Iterator[str]:

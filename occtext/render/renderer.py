@@ -27,7 +27,7 @@ from .artwork import Artwork, ArtworkSource, as_artwork
 from .brief import Brief, told_of_artwork, with_prompts
 from .figures import explanation, tinted
 from .masks import Mask, fitted_mask
-from .model_limits import limits_met
+from .model_limits import Ground, limits_met
 from .picture import Picture
 from .request import Progress, Request
 from .variants import VARIANTS
@@ -210,8 +210,7 @@ class Renderer:
         lettering = self.lettering(brief)
         with self.turn:
             self.cutter.load()  # if it cannot be had, that is known before a far larger download
-            grounds = self.checkpoint.notes.get("knows", {}).get("grounds", {})
-            compositor = Compositor(self.rendering, self.cutter, grounds)
+            compositor = Compositor(self.rendering, self.cutter, Ground.of(self.checkpoint.notes))
             if brief.artwork:
                 return compositor.on_artwork(brief, request, lettering)
             return compositor.on_own_base(brief, request, lambda: self.draw(self.without_occluder(brief.sample)).image)

@@ -3,9 +3,9 @@
 import re
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any
 
 from occtext.core.errors import InputError
 from occtext.core.readers.columns import Columns, column_name
@@ -24,11 +24,9 @@ TRUTH = dict.fromkeys(["yes", "y", "true", "1", "x"], True) | dict.fromkeys(["no
 
 
 def setting_defaults(section: Any, prefix: str = "") -> dict[str, Any]:
-    defaults = {}
-    for name in get_type_hints(type(section)):
-        value = getattr(section, name)
-        is_section = hasattr(value, "__dataclass_fields__")
-        defaults |= setting_defaults(value, f"{name}.") if is_section else {prefix + name: value}
+    defaults: dict[str, Any] = {}
+    for name, value in vars(section).items():
+        defaults |= setting_defaults(value, f"{name}.") if is_dataclass(value) else {prefix + name: value}
     return defaults
 
 

@@ -27,12 +27,9 @@ knows:
   only_font: DejaVu Sans Bold
   text_centres: [0.4, 0.35, 0.6, 0.65]
   longest_side: 320
-  grounds:  # without white, navy and red, on which some objects have no edge to be cut along
-    a yellow poster on a yellow background: [250, 220, 90]
-    a pink poster on a pink background: [245, 175, 190]
-    a mint poster on a mint background: [160, 225, 195]
-    a sky poster on a sky background: [160, 200, 245]
-    a green poster on a green background: [25, 95, 60]
+  ground:  # as which it sees a picture of the user's own
+    scene: a pink poster on a pink background
+    colour: [245, 175, 190]
   summary: >-
     It writes one word of up to 8 capitals, A to Z.
     Its scenes are "a COLOUR CARRIER", with or without "on a COLOUR background".

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps
 
 from occtext.core.errors import InputError
 
@@ -20,7 +20,7 @@ LOST_ON_WHITE = 0.9
 
 
 @contextmanager
-def opened(source: Path | IO[bytes], name: object = None) -> Iterator[Image.Image]:
+def opened(source: Path | IO[bytes], name: object = None) -> Iterator[ImageFile.ImageFile]:
     """Only the header is read at first. Whatever then goes wrong with the file is an `InputError` that names it."""
     name = name or source
     too_large = f"it is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
