@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import time
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,13 @@ def pixels(image):
 
 def largest_difference(a, b):
     return np.abs(pixels(a) - pixels(b)).max()
+
+
+def fresh_noises(renderer, grid, seed):
+    """Those of `layered`'s steps."""
+    from occtext.render.layering import object_seeds
+
+    return (renderer.load().backbone.autoencoder.noise(grid, each) for each in islice(object_seeds(seed, 0), 1, None))
 
 
 def scenario_rows(count):

@@ -86,7 +86,7 @@ class Painter:
     sheets = ["sprites.png"]
 
     def __init__(self, device: str) -> None:
-        sheet = np.hstack([Image.open(Path(__file__).with_name(name)) for name in self.sheets])
+        sheet = np.hstack([np.asarray(Image.open(Path(__file__).with_name(name))) for name in self.sheets])
         self.sprites = rearrange(torch.from_numpy(sheet), "h (n w) c -> n c h w", w=len(sheet)).to(device) / 255
         self.sprites[:, :3] *= self.sprites[:, 3:]  # premultiplied, so that scaling leaves no dark fringe
         self.palette = torch.tensor(list(COLOURS.values()), device=device)[..., None, None] / 255

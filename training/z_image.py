@@ -66,10 +66,8 @@ class RealProcessor:
             return torch.stack([a * cos - b * sin, a * sin + b * cos], dim=-1).flatten(-2).to(v.dtype)
 
         q, k, v = (layer(x).unflatten(-1, (attn.heads, -1)) for layer in (attn.to_q, attn.to_k, attn.to_v))
-        heads = (rotated(attn.norm_q(q)), rotated(attn.norm_k(k)), v)
-        return attn.to_out[0](
-            F.scaled_dot_product_attention(*(each.transpose(1, 2) for each in heads)).transpose(1, 2).flatten(2)
-        )
+        q, k, v = (heads.transpose(1, 2) for heads in (rotated(attn.norm_q(q)), rotated(attn.norm_k(k)), v))
+        return attn.to_out[0](F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
 
 
 class Batched(nn.Module):

@@ -1,8 +1,9 @@
 """`layered` done plainly, on stock diffusers: every token is computed, and those outside the mask are overwritten.
 
-It is the oracle of the parity tests. It shares only the list of steps and the place with the engine.
+It is the oracle of the parity tests. It shares only the list of steps, the place and the fresh noise with the engine.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -24,8 +25,8 @@ class PlainLayered(Literal):
         super().__init__(pipeline, replace(settings, sites=tuple(range(blocks))))
 
     @torch.inference_mode()
-    def into(self, base: Tensor, given: Inputs, alone: Any, place: Place) -> Tensor:
-        """`base` are the finished base's latents, and `alone` is the object's own prompt."""
+    def into(self, base: Tensor, given: Inputs, alone: Any, place: Place, fresh: Iterator[Tensor]) -> Tensor:
+        """`base` are the finished base's latents, `alone` is the object's own prompt, and `fresh` more noise."""
         settings = self.settings
         scheduler = self.scheduler(given)
         sigmas = scheduler.sigmas.tolist()
@@ -49,7 +50,8 @@ class PlainLayered(Literal):
             timestep = scheduler.timesteps[stride.start]
             velocity = self.forward(latents, prompt, timestep, given.grid, context, inside)
             clean = latents.float() - sigmas[stride.start] * velocity
-            noise = clean + velocity
+            share = settings.layer.fresh_noise
+            noise = (1 - share**2) ** 0.5 * (clean + velocity) + share * next(fresh)
             if is_forming and place.held is not None:
                 clean = torch.where(place.held.repeat(1, base.shape[1] // 4).to(base.device), base, clean)
             latents = (sigmas[stride.end] * noise + (1 - sigmas[stride.end]) * clean).to(base.dtype)

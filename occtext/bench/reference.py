@@ -113,7 +113,8 @@ class Literal:
             else:
                 attention = self.stock.attentions[layer]
                 shape = (1, sequence.length, attention.heads, attention.inner_dim // attention.heads)
-                tap.base = tuple(latents.new_empty(shape, dtype=self.stock.model.dtype) for _ in range(2))
+                unused_k, unused_v = (latents.new_empty(shape, dtype=self.stock.model.dtype) for _ in range(2))
+                tap.base = (unused_k, unused_v)
         self.passes += 1
         return self.stock.velocity(latents, prompt, timestep, self.settings.guidance, grid)
 

@@ -76,7 +76,7 @@ class Bench(ABC):
         recipe = VARIANTS[method].recipe(LoadedCheckpoint.of(self.pipeline), settings)
         return Sample(method, make_scenario(SCENARIO | changes), 0, recipe)
 
-    def resident(self, precision: str) -> ResidentModel:
+    def resident(self, precision: Precision) -> ResidentModel:
         return ResidentModel(
             LoadedCheckpoint.of(self.pipeline).load(replace(self.settings, precision=precision), Runtime())
         )

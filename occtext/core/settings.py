@@ -113,11 +113,11 @@ class LayerSettings:
 
     size: Annotated[float, Between(0.02, 1)] = 0.48
     """The width of its mask, as a fraction of the picture's shorter side."""
-    reach: Annotated[float, Between(0.05, 20)] = 1.1
-    """How far into the lettering it may come, in letters."""
+    reach: Annotated[float, Between(0.05, 20)] = 0.9
+    """How far into the lettering it may come, in letters of a word of five."""
     seed: Annotated[int, Between(0, 2**32)] = 0
     """Another gives another object on the same base."""
-    steps: Steps = 14
+    steps: Steps = 12
     """Spread evenly over the picture's own."""
     refreshes: Steps = 3
     """How often the base's K/V are computed."""
@@ -128,6 +128,8 @@ class LayerSettings:
     pull: Weight = 0.0
     """As `ObjectSettings.pull`."""
     guidance: Weight = 3.5
+    fresh_noise: Fraction = 0.0
+    """How much of its noise is drawn anew at each step, which lets a misshapen object mend."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,9 @@
 """One picture of `layered`, from a finished base."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 from torch import Tensor
@@ -55,8 +57,9 @@ def with_layer(
 
     latents = base.latents
     if not request.preview:
-        noise = glyphs.autoencoder.noise(sampler.grid, object_seed(sample.seed, settings.layer.seed))
-        latents = draw_layer(sampler, base.latents, conditions, place, noise)
+        seeds = object_seeds(sample.seed, settings.layer.seed)
+        noises = (glyphs.autoencoder.noise(sampler.grid, seed) for seed in seeds)
+        latents = draw_layer(sampler, base.latents, conditions, place, noises)
     rows, columns = sampler.grid
     layout = Layout(
         text=unit_range(np.reshape(lettering.ink, (rows, -1, columns, len(lettering.ink) // rows)).mean((1, 3))),
@@ -68,6 +71,11 @@ def with_layer(
     return replace(base, latents=latents, layout=layout)
 
 
-def object_seed(seed: int, own: int) -> int:
-    """A hash, or seed 0's second object would be seed 1's first."""
-    return int.from_bytes(hashlib.sha256(f"{seed} {own}".encode()).digest()[:7]) if own else seed
+def object_seeds(seed: int, own: int) -> Iterator[int]:
+    """That of z_0, and one for each step. They are hashes, or seed 0's second object would be seed 1's first."""
+    yield hashed(f"{seed} {own}") if own else seed
+    yield from (hashed(f"{seed} {own} {step}") for step in count())
+
+
+def hashed(words: str) -> int:
+    return int.from_bytes(hashlib.sha256(words.encode()).digest()[:7])

@@ -137,7 +137,7 @@ class Variant:
 VARIANTS = {
     "dual-stream": Variant(version=1, prompt="base_prompt", glyphs=True, dual=True),
     "dual-stream-plus": Variant(version=1, prompt="base_prompt", glyphs=True, dual=True, steered=True),
-    "layered": Variant(version=1, prompt="base_prompt", glyphs=True, layered=True),
+    "layered": Variant(version=2, prompt="base_prompt", glyphs=True, layered=True),
     "flux-stacking": Variant(version=1, prompt="base_prompt", dual=True),
     "flux": Variant(version=1, prompt="edit_prompt"),
     "flux-sgmi": Variant(version=1, prompt="base_prompt", glyphs=True),

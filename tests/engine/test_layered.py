@@ -1,12 +1,13 @@
 """`layered`: its oracle, where it puts the object, and what another object on the same base costs."""
 
+import warnings
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
 from diffusers import FluxPipeline
-from helpers import NARROW, QUICK, REQUEST, SMALL_AND_QUICK, largest_difference
+from helpers import NARROW, QUICK, REQUEST, SMALL_AND_QUICK, fresh_noises, largest_difference
 from PIL import Image
 
 from occtext import OcctextError, Renderer
@@ -30,7 +31,7 @@ BOX = (0.5, 0.1, 0.95, 0.6)
 @pytest.mark.parametrize("model", ["mini", "narrow"])
 @torch.inference_mode()
 def test_it_equals_the_plain_implementation(model, narrow, monkeypatch):
-    """The miniature's settings have the pull, and FLUX.1-dev's the steps alone."""
+    """The miniature's settings have the pull and fresh noise, and FLUX.1-dev's the steps alone."""
     renderer = Renderer("mini", SMALL_AND_QUICK) if model == "mini" else Renderer(narrow, NARROW | QUICK)
     sample = renderer.sample(REQUEST, 3, "layered", {"layer.steps": 7, "layer.size": 0.7, "layer.guidance": 2.5})
     settings = sample.recipe.settings
@@ -43,7 +44,7 @@ def test_it_equals_the_plain_implementation(model, narrow, monkeypatch):
     pipeline = FluxPipeline.from_pretrained(local_path(renderer.options["model"]), dtype=torch.float32)
     given = inputs_for(renderer.load(), pipeline, sample)
     alone = pipeline.encode_prompt(object_prompt("umbrella"), max_sequence_length=settings.text_tokens)
-    plain = PlainLayered(pipeline, settings).into(ours.base, given, alone, place)
+    plain = PlainLayered(pipeline, settings).into(ours.base, given, alone, place, fresh_noises(renderer, given.grid, 3))
     assert (ours.latents - plain).norm() < 1e-4 * plain[place.mask].norm()
     assert torch.equal(ours.latents[~place.mask], ours.base[~place.mask])
     assert (ours.latents - ours.base).norm() > 1e-2 * plain[place.mask].norm()
@@ -65,7 +66,8 @@ def test_the_lettering_is_found_where_it_is_and_not_where_its_raster_is(quick, r
     model = quick.load()
     real = np.asarray(raster.rasterise(REQUEST["text"], region, (side, side), raster.read_font(None))) > 0
     latents = pack(model.backbone.autoencoder.encode(torch.from_numpy(0.8 - 1.6 * real).float().expand(3, -1, -1)))
-    prior = model.prior(quick.sample(REQUEST, settings={"size": [side, side]}))
+    with warnings.catch_warnings(action="ignore"):  # that the miniature cannot fill so large a picture
+        prior = model.prior(quick.sample(REQUEST, settings={"size": [side, side]}))
     found = find_lettering(latents, prior, "dark", lines=1)
     assert Image.fromarray(found.ink).getbbox() == pytest.approx(Image.fromarray(real).getbbox(), abs=side / 64)
 
@@ -85,6 +87,16 @@ def test_it_reaches_in_by_a_share_of_a_letter_whatever_their_size(height):
         return 5 * (mask & ~held)[ink].mean()
 
     assert [free_letters(reach) for reach in (0.5, 1.5)] == pytest.approx([0.5, 1.5], abs=0.15)
+
+
+def test_a_longer_word_gives_more_of_its_letters_up_to_a_limit():
+    def free_letters(text):
+        ink = np.zeros((512, 2048), bool)
+        ink[200:264, 100 : 100 + 64 * len(text)] = True
+        held = unpack(on_lettering(ink, text, "right", LayerSettings(reach=1), (32, 128)).held, (32, 128))[0]
+        return len(text) * (~held.numpy().repeat(8, 0).repeat(8, 1))[ink].mean()
+
+    assert [free_letters("A" * count) for count in (3, 8, 24)] == pytest.approx([0.6, 1.6, 1.6], abs=0.1)
 
 
 def test_a_thin_box_keeps_its_shape():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from diffusers import ZImagePipeline
-from helpers import REQUEST, largest_difference
+from helpers import REQUEST, fresh_noises, largest_difference
 from safetensors.torch import save_file
 
 from occtext import OcctextError, Renderer
@@ -56,7 +56,7 @@ def test_the_plain_model_equals_the_stock_pipeline(narrow_z, pipeline, size):
     assert largest_difference(renderer.draw(sample).image, call(pipeline, sample)) <= 1
 
 
-@pytest.mark.parametrize("forming", [{}, {"layer.alone_until": 0, "layer.pull": 4}])
+@pytest.mark.parametrize("forming", [{}, {"layer.alone_until": 0, "layer.pull": 4, "layer.fresh_noise": 0.5}])
 @torch.inference_mode()
 def test_layered_equals_the_plain_implementation(narrow_z, pipeline, forming, monkeypatch):
     renderer = Renderer(narrow_z, SMALL | forming | {"layer.size": 0.7})
@@ -68,7 +68,8 @@ def test_layered_equals_the_plain_implementation(narrow_z, pipeline, forming, mo
 
     plain = PlainLayered(pipeline, renderer.settings)
     alone = plain.stock.prompt(object_prompt("umbrella"), 512)
-    expected = plain.into(ours.base, inputs_for(renderer.load(), pipeline, sample), alone, place)
+    given = inputs_for(renderer.load(), pipeline, sample)
+    expected = plain.into(ours.base, given, alone, place, fresh_noises(renderer, given.grid, 3))
     assert relative_error(ours.latents[place.mask], expected[place.mask]) < 1e-4
     assert relative_error(ours.base[place.mask], expected[place.mask]) > 1e-2
 

@@ -17,7 +17,8 @@ settings:
     size: 0.5
     alone_until: 0  # it never saw a prompt without lettering
     pull: 5
-    guidance: 3
+    guidance: 4
+    fresh_noise: 0.7
 
 detector:
   name: detr

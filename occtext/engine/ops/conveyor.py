@@ -34,7 +34,7 @@ def away_for(block_bytes: Sequence[int], room: float) -> frozenset[int]:
 
 
 class Visit(NamedTuple):
-    index: int
+    block: int
     slot: Tensor
     weights: list[Tensor]
     arrival: Any
@@ -80,7 +80,7 @@ class Conveyor:
         if index not in self.away:
             yield
             return
-        if not self.visits or self.visits[0].index != index:  # the first pass, or the one after a pass that ended early
+        if not self.visits or self.visits[0].block != index:  # the first pass, or the one after a pass that ended early
             self.start_at(index)
         visit = self.visits[0]
         self.streams.current_stream(self.device).wait_event(visit.arrival)

@@ -36,5 +36,8 @@ def part(x: Operand, span: slice) -> Operand:
 
 
 def assign(place: Operand, x: Operand) -> None:
-    for to, values in [(place, x)] if isinstance(place, Tensor) else zip(place, x, strict=True):
+    if isinstance(place, Tensor) and isinstance(x, Tensor):
+        place.copy_(x)
+        return
+    for to, values in zip(place, x, strict=True):
         to.copy_(values)

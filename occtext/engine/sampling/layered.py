@@ -4,12 +4,14 @@ They attend to the base's K/V at every layer, as in KV-Edit (arXiv 2502.17363). 
 times, as in RegionE (2510.25590). Outside the mask, the picture's latents are the base's.
 """
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from occtext.core.strides import Stride, layer_steps
+from occtext.core.strides import layer_steps
 from occtext.engine.backbone.transformer import Call, Conditioning
 from occtext.engine.ops.attention import KV, AttentionHook, Pull
 from occtext.engine.ops.torch_ops import finite
@@ -28,8 +30,8 @@ class LayerPrompts:
     """For the first steps, in which the object sees nothing of the base."""
 
 
-def draw_layer(sampler: Sampler, base: Tensor, prompts: LayerPrompts, place: Place, noise: Tensor) -> Tensor:
-    """The picture's latents. `base` are those of the finished Base Stream, and `noise` is the object's z_0."""
+def draw_layer(sampler: Sampler, base: Tensor, prompts: LayerPrompts, place: Place, noises: Iterator[Tensor]) -> Tensor:
+    """The picture's latents. `base` are those of the finished Base Stream, and `noises` begin with z_0."""
     schedule = sampler.schedule
     inside, outside = (tokens.nonzero()[:, 0].to(base.device) for tokens in (place.mask, ~place.mask))
     edit = prompts.edit.for_tokens(inside)
@@ -37,7 +39,7 @@ def draw_layer(sampler: Sampler, base: Tensor, prompts: LayerPrompts, place: Pla
     pull = pull_within(place, prompts, sampler.settings.layer.pull)
     held = None if place.held is None else place.held[place.mask].repeat(1, base.shape[1] // 4).to(base.device)
 
-    latents = noise[inside]
+    latents = next(noises)[inside]
     context: dict[int, KV] = {}
     for step in layer_steps(sampler.settings):
         calls = []
@@ -50,11 +52,14 @@ def draw_layer(sampler: Sampler, base: Tensor, prompts: LayerPrompts, place: Pla
         hook = AttentionHook(context=context, pull=pull if step.is_forming and not step.is_alone else None)
         calls.append(Call(latents, alone if step.is_alone else edit, step.stride.start, hook))
         velocity = sampler.model.together(calls)[-1].velocity
-        stepped = schedule.euler(latents, velocity, step.stride)
+
+        clean = latents.float() - schedule.sigmas[step.stride.start] * velocity.float()
+        noise = clean + velocity
         if held is not None and step.is_forming:
-            foreseen = schedule.euler(latents, velocity, Stride(step.stride.start, sampler.settings.steps))
-            stepped += (base[inside] - foreseen) * held * (1 - schedule.sigmas[step.stride.end])
-        latents = stepped
+            clean = torch.where(held, base[inside], clean)
+        if fresh := sampler.settings.layer.fresh_noise:
+            noise = math.sqrt(1 - fresh**2) * noise + fresh * next(noises)[inside]
+        latents = schedule.noised(clean, noise, step.stride.end).to(base.dtype)
     return base.index_put((inside,), finite(latents))
 
 

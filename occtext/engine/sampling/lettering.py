@@ -15,7 +15,7 @@ from occtext.engine.backbone.autoencoder import unpack
 
 from .glyph import GlyphPrior, luma_of
 
-WIDTHS = np.geomspace(0.6, 1.35, 17)
+WIDTHS = np.geomspace(0.6, 1.35, 17).tolist()
 HEIGHTS = (0.85, 1, 1.2)
 """The lettering's width against its raster's, and its height against that width."""
 LINE_HEIGHT = 20

@@ -20,7 +20,7 @@ class BlockModulation(nn.Module):
             self.linear(time).float(), "step (branch kind c) -> kind step branch c", branch=2, kind=2
         )
         rows = rearrange([1 + scales, gates.tanh()], "kind step branch c -> step (branch kind) c")
-        return (rows * torch.stack([norm.weight for norm in self.norms])).to(time.dtype)
+        return (rows * torch.stack(list(self.norms.parameters()))).to(time.dtype)
 
 
 class Modulation:
