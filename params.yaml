@@ -67,7 +67,7 @@ profiles:
       - {layer.alone_until: [0.0, 0.2, 0.35], layer.pull: [0.0, 2.0, 5.0]}
       - {layer.steps: [12, 28], layer.refreshes: [3, 7]}
       - {layer.fresh_noise: [0.0, 0.6]}
-      - {layer.size: [0.36, 0.48, 0.6], layer.reach: [0.6, 0.9]}
+      - {layer.size: [0.36, 0.48, 0.6], layer.reach: [0.6, 1.1]}
 
   # The same for Z-Image-Turbo, with the glyph prior, for which nothing is published either.
   z-image-calibration:

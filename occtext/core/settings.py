@@ -113,8 +113,8 @@ class LayerSettings:
 
     size: Annotated[float, Between(0.02, 1)] = 0.48
     """The width of its mask, as a fraction of the picture's shorter side."""
-    reach: Annotated[float, Between(0.05, 20)] = 0.9
-    """How far into the lettering it may come, in letters of a word of five."""
+    reach: Annotated[float, Between(0.05, 20)] = 1.1
+    """How far into the lettering it may come, in letters."""
     seed: Annotated[int, Between(0, 2**32)] = 0
     """Another gives another object on the same base."""
     steps: Steps = 12

@@ -89,16 +89,6 @@ def test_it_reaches_in_by_a_share_of_a_letter_whatever_their_size(height):
     assert [free_letters(reach) for reach in (0.5, 1.5)] == pytest.approx([0.5, 1.5], abs=0.15)
 
 
-def test_a_longer_word_gives_more_of_its_letters_up_to_a_limit():
-    def free_letters(text):
-        ink = np.zeros((512, 2048), bool)
-        ink[200:264, 100 : 100 + 64 * len(text)] = True
-        held = unpack(on_lettering(ink, text, "right", LayerSettings(reach=1), (32, 128)).held, (32, 128))[0]
-        return len(text) * (~held.numpy().repeat(8, 0).repeat(8, 1))[ink].mean()
-
-    assert [free_letters("A" * count) for count in (3, 8, 24)] == pytest.approx([0.6, 1.6, 1.6], abs=0.1)
-
-
 def test_a_thin_box_keeps_its_shape():
     mask = in_box((0.5, 0.1, 0.51, 0.9), (256, 256), (16, 16), 16).mask.view(16, 16)
     assert (mask.any(0).sum(), mask.any(1).sum()) == (1, 14)

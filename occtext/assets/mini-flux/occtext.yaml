@@ -17,8 +17,8 @@ settings:
     size: 0.5
     alone_until: 0  # it never saw a prompt without lettering
     pull: 5
-    guidance: 4
-    fresh_noise: 0.7
+    guidance: 3
+    fresh_noise: 0.6
 
 detector:
   name: detr

@@ -15,14 +15,11 @@ from .steering import AUTOMATIC, PULL_REACH, Place
 
 FILL = 0.64
 """The share of its mask's width that an object is expected to take."""
-STEEPNESS = 0.3
+STEEPNESS = 0.4
 """Of the way in at a corner. From the side, it may come a whole letter further before it meets the next."""
-OVERSHOOT = 0.45
+OVERSHOOT = 0.6
 """In letters: it is aimed this far past its reach, since objects shy away from lettering."""
 MOST_POINTS = 5000
-USUAL_LETTERS = 5
-LETTERS_THAT_COUNT = (3, 8)
-"""Within these, reach grows with the word: a long one can spare more, and has narrower letters."""
 
 
 def side_for(place: str, seed: int) -> str:
@@ -47,9 +44,7 @@ def on_lettering(ink: np.ndarray, text: str, side: str, settings: LayerSettings,
     mask_radius = settings.size / 2 * min(ink.shape)
     radius = FILL * mask_radius
     is_at_an_end = bool(way[0])
-    letters = len("".join(text.split()))
-    allowance = np.clip(letters, *LETTERS_THAT_COUNT) / USUAL_LETTERS
-    share = allowance * (settings.reach + OVERSHOOT * is_at_an_end) / letters
+    share = (settings.reach + OVERSHOOT * is_at_an_end) / len("".join(text.split()))
     centre = reaching_in(points, way, radius, share, extent=np.array(ink.shape[::-1]))
 
     distance = np.linalg.norm(centres(grid, token_side) - centre, axis=1)
@@ -57,8 +52,7 @@ def on_lettering(ink: np.ndarray, text: str, side: str, settings: LayerSettings,
     if not is_at_an_end:
         return place
     letter_width = np.ptp(points[:, 0]) / max(map(len, text.splitlines()))
-    free = way[0] * allowance * settings.reach * letter_width
-    return replace(place, held=letters_beyond(points, free, grid, token_side))
+    return replace(place, held=letters_beyond(points, way[0] * settings.reach * letter_width, grid, token_side))
 
 
 def reaching_in(points: np.ndarray, way: np.ndarray, radius: float, share: float, extent: np.ndarray) -> np.ndarray:
