@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -25,18 +26,26 @@ from .picture import Picture
 from .request import Backdrop, Progress, Request
 from .variants import VARIANTS
 
-TRIES = 4
+TRIES = 5
 SEEDS_APART = 1_000_003
 """Between the tries' seeds, so that one take's second try is not the next take."""
-MOST_CRAMPED = 0.25
+MOST_COMPARED = 3
+SOUND = 0.25
+STUNTED = 0.5
+"""Of its mask's width."""
 NOTED_ENLARGEMENT = 1.2
 
 
 class Drawn(NamedTuple):
     rendering: Rendering
     cutout: Cutout
-    cramped: float
-    """The share of the object's edge that lies at its mask's."""
+    mask: np.ndarray
+
+    @property
+    def doubt(self) -> float:
+        """An object against its mask's edge is often cut short or doubled, and a very small one misshapen."""
+        is_stunted = max(self.cutout.shape.shape) < STUNTED * np.ptp(np.argwhere(self.mask), axis=0).max()
+        return self.cutout.share_against(self.mask) + is_stunted
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ class Compositor:
         in_frame = replace(sample, scenario=scenario)
         mask = brief.mask and brief.mask.crop(frame.edges).resize(settings.size)
         tries = self.tries(replace(request, sample=in_frame, mask=mask, backdrop=backdrop))
-        rendering, cutout, _ = next(tries) if mask else least_cramped(tries)
+        rendering, cutout, _ = next(tries) if mask else best_of(tries)
 
         if lettering:
             box = box_on(lettering, side, settings.layer.reach, artwork.size, cutout.shape)
@@ -97,17 +106,20 @@ class Compositor:
             if cutout := self.cutter.cut_out(rendering.image, occluder, mask):
                 has_formed = True
                 rendering = replace(rendering, details=rendering.details | {"tries": earlier + 1})
-                yield Drawn(rendering, cutout, cutout.share_against(mask))
+                yield Drawn(rendering, cutout, mask)
         if not has_formed:
             how_often = f" in {most} tries" if most > 1 else ""
             raise NoObjectError(f"no {occluder} formed{how_often}: try another seed, another place or a larger box")
 
 
-def least_cramped(tries: Iterator[Drawn]) -> Drawn:
-    """An object that is pressed against its mask's edge is often cut short there, so it is worth one more."""
-    first = next(tries)
-    second = next(tries, first) if first.cramped > MOST_CRAMPED else first
-    return min(first, second, key=lambda drawn: drawn.cramped)
+def best_of(tries: Iterator[Drawn]) -> Drawn:
+    """The first that looks sound, or the least doubtful of a few."""
+    seen = []
+    for drawn in islice(tries, MOST_COMPARED):
+        seen.append(drawn)
+        if drawn.doubt <= SOUND:
+            break
+    return min(seen, key=lambda drawn: drawn.doubt)
 
 
 def retried(sample: Sample, earlier_tries: int) -> Sample:

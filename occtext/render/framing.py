@@ -19,13 +19,14 @@ MASK_OF_LAYER = 0.74
 OFF_CENTRE = (0.85, 0.6)
 """How far towards the frame's edge the mask lies, so that the frame shows the middle of the picture."""
 LINES_HIGH = 1.7
-SHORTER_SIDES = (0.15, 0.5)
+SHORTER_SIDES = (0.15, 0.42)
 """An object's width is `LINES_HIGH` lines of its lettering, within these shares of the picture's shorter side."""
 HIDDEN_OF_REACH = 0.6
 """The share of the letters within its reach that it hides."""
 STEEPNESS = 0.5
 """Of the way in at a corner."""
 STOPS = 97
+MARGIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,11 @@ def box_on(
     half = np.array(shape.shape[::-1]) * scale / 2
 
     path = path_in(lettering.ink, np.array(PLACES[side]), width)
-    centres = np.vstack([path.clip(half, picture - half), path])
+    inset = half + MARGIN * min(picture)
+    centres = np.vstack([path.clip(inset, picture - inset), path])
     hidden = np.array([covered(shape, (lettering.ink - centre + half) / scale) for centre in centres])
     wanted = HIDDEN_OF_REACH * reach / lettering.letters
-    off_the_picture = np.abs(centres - centres.clip(half, picture - half)).max(1) / width
+    off_the_picture = np.abs(centres - centres.clip(inset, picture - inset)).max(1) / width
     depth = np.tile(np.linspace(0, 0.5, STOPS), 2)  # of two places that hide as much, the outer
     centre = centres[np.argmin(np.abs(hidden / wanted - 1) + 2 * off_the_picture + depth)]
     return np.array([centre - half, centre + half])

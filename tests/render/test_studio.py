@@ -122,7 +122,7 @@ def test_a_designer_drops_a_picture_marks_a_place_and_downloads_the_layers(link)
 
         page.select_option("#count", "1")
         page.set_input_files("#file", "art.png")
-        page.get_by_text("art.png, 640 × 480").wait_for()
+        page.locator("#command", has_text="--image art.png").wait_for()  # on the lettering that it found
         page.fill("#occluder", "<b>zebra")
         page.click("#make")
         assert "does not know" in page.locator("#occluder + .fault:not(:empty)").inner_text()
@@ -133,7 +133,7 @@ def test_a_designer_drops_a_picture_marks_a_place_and_downloads_the_layers(link)
         page.mouse.down()
         page.mouse.move(canvas["x"] + 0.9 * canvas["width"], canvas["y"] + 0.6 * canvas["height"])
         page.mouse.up()
-        page.locator("#command", has_text="--image art.png").wait_for()
+        page.locator("#command", has_text="--at 0.").wait_for()
         with page.expect_download() as download:
             page.click("#psd")
         base, clock = PSDImage.open(download.value.path())

@@ -81,16 +81,19 @@ async function askInstead() {
   await ask();
 }
 
-function useOwn(file) {
+async function useOwn(file) {
   if (!file) return;
-  attempt(`Reading ${file.name}…`, async () => {
+  let isRead = false;
+  await attempt(`Reading ${file.name}…`, async () => {
     const { key, size } = await call(`/artworks?name=${encodeURIComponent(file.name)}`, file);
     await call("/stop", "");
     if (!fields.image.value) posterWords = { text: fields.text.value, scene: fields.scene.value };
     fill({ image: key, title: `${file.name}, ${size.join(" × ")}`, text: "", scene: "", at: "" });
     choose(null);
     byId("shown").src = `/artworks/${key}`;
+    isRead = true;
   });
+  if (isRead) await ask();
 }
 
 async function refresh() {
