@@ -45,8 +45,8 @@ TUNING = Stock(
     photographs=["chelsea", "gravel", "moon"],
 )
 REPORTED = Stock(
-    seed=2,
-    words=["Harvest", "CINEMA", "Jazz Night", "SALE", "Autumn", "FESTIVAL", "Riviera", "EXPO 31", "poetry", "Nocturne"],
+    seed=4,
+    words=["Meadow", "CIRCUS", "Open Air", "FILM", "Spring", "CARNIVAL", "Verona", "ROOM 12", "gallery"],
     fonts=[
         "DejaVu Serif Bold",
         "DejaVu Sans Condensed Bold Oblique",

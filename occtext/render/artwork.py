@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps
 
 from occtext.core.errors import InputError
 from occtext.core.png_chunks import Chunks, leading_chunks, with_chunks
@@ -29,6 +29,12 @@ Edges = tuple[int, int, int, int]
 MAX_FILE_BYTES = 1_000_000_000
 COLOUR_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP")
 METRES_AN_INCH = 0.0254
+USUAL_TIFF: dict[int, tuple[object, ...]] = {
+    ExifTags.Base.PlanarConfiguration: (1,),
+    ExifTags.Base.PhotometricInterpretation: (1, 2),
+    ExifTags.Base.ExtraSamples: ((2,),),
+}
+"""OpenCV misreads 16 bits with any other values, and says nothing."""
 NOT_RGB = {"CMYK": "CMYK", "LAB": "Lab", "F": "floating point", "I": "32-bit grey"}
 
 
@@ -56,8 +62,7 @@ class Artwork:
     @classmethod
     def decode(cls, content: bytes, name: str) -> Self:
         with opened(io.BytesIO(content), name) as image:
-            is_deep = any(";16" in str(tile.args) for tile in image.tile) and image.format in ("PNG", "TIFF")
-            deep = deep_pixels(content, image) if is_deep and not foreign_colour(image) else None
+            deep = deep_pixels(content, image) if is_deep(image) and not foreign_colour(image) else None
             return cls.of(image, name, deep, leading_chunks(content, COLOUR_CHUNKS))
 
     @classmethod
@@ -169,19 +174,27 @@ def foreign_colour(image: Image.Image) -> str:
     return NOT_RGB.get(image.mode, "grey with a profile" if has_grey_profile else "")
 
 
+def is_deep(image: ImageFile.ImageFile) -> bool:
+    if image.format == "PNG":
+        return ";16" in str(image.tile[0].args)
+    return 16 in getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, ())
+
+
 def deep_pixels(content: bytes, image: Image.Image) -> np.ndarray:
     """Pillow would keep only the upper 8 of each 16 bits."""
     import cv2
 
+    tags = getattr(image, "tag_v2", {})
+    if any(tags.get(tag, usual[0]) not in usual for tag, usual in USUAL_TIFF.items()):
+        raise InputError("a 16-bit TIFF is not read with separate planes or premultiplied alpha: save it as a PNG")
     pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None or pixels.dtype != np.uint16:
         raise InputError("its 16 bits cannot be read: save it as a PNG")
     planes = [pixels] * 3 if pixels.ndim == 2 else list(np.moveaxis(swap_red_and_blue(pixels), -1, 0))
     if pixels.ndim == 2 and "transparency" in image.info:
         planes.append(np.uint16(65535) * (pixels != image.info["transparency"]))
-    orientation = (
-        image.getexif().get(ExifTags.Base.Orientation, 1) if image.format == "PNG" else 1
-    )  # OpenCV turns TIFFs
+    is_turned_already = image.format == "TIFF"
+    orientation = 1 if is_turned_already else image.getexif().get(ExifTags.Base.Orientation, 1)
     return np.dstack([turned_upright(plane, orientation) for plane in planes])
 
 

@@ -15,7 +15,6 @@ from occtext.core.settings import FluxSettings
 from occtext.core.trees import Tree
 
 from .artwork import Artwork
-from .model_limits import Ground
 from .variants import VARIANTS
 
 ARTWORK_SCENE = "a poster"
@@ -101,8 +100,7 @@ def told_of_artwork(scenario: Mapping[str, Any], notes: Mapping[str, Any]) -> Tr
     """The model does not write an artwork's lettering, so lettering that it cannot write is no obstacle."""
     told = {**scenario, "region": (0, 0, 1, 1)}
     if not scenario.get("base_prompt"):
-        ground = Ground.of(notes)
-        told["scene"] = scenario.get("scene") or (ground.scene if ground else ARTWORK_SCENE)
+        told["scene"] = scenario.get("scene") or ARTWORK_SCENE
     if not scenario.get("base_prompt") and not scenario.get("edit_prompt"):
         text = prompts.one_line(clean("text", scenario.get("text") or ""))
         told["text"] = text if is_plain(text) and "knows" not in notes else STAND_IN_TEXT

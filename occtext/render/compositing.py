@@ -14,7 +14,7 @@ from occtext.core.settings import FluxSettings
 from occtext.engine.sampling.placement import side_for
 
 from .artwork import Artwork
-from .brief import Brief
+from .brief import ARTWORK_SCENE, Brief
 from .cutter import Cutter
 from .figures import token_picture
 from .framing import FILL, box_on, fitted, frame_about
@@ -77,8 +77,9 @@ class Compositor:
 
         view = artwork.view(frame.edges, settings.size)
         scenario = replace(sample.scenario, at=frame.mask)
-        if self.ground and scenario.scene == self.ground.scene:
+        if self.ground and scenario.scene == ARTWORK_SCENE:
             view = self.ground.under(view)
+            scenario = self.ground.named_in(scenario, instead_of=ARTWORK_SCENE)
         backdrop = Backdrop(view, np.zeros(settings.size[::-1], bool))
         in_frame = replace(sample, scenario=scenario)
         mask = brief.mask and brief.mask.crop(frame.edges).resize(settings.size)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -107,9 +108,8 @@ class Delivery:
     def make(self, brief: Brief, files: list[File], title: str) -> Picture:
         with activity(title, "passes") as progress:
             picture = self.renderer.make(brief, progress)
-        for file in files:
-            with activity(f"writing {file.path}"):
-                write_atomically(file.path, file.content(picture))
+        with activity("writing"), ThreadPoolExecutor() as pool:  # compressing a large picture takes seconds
+            list(pool.map(lambda file: write_atomically(file.path, file.content(picture)), files))
         return picture
 
     def text_of(self, brief: Brief) -> str | None:

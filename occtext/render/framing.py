@@ -21,6 +21,8 @@ OFF_CENTRE = (0.85, 0.6)
 LINES_HIGH = 1.7
 SHORTER_SIDES = (0.15, 0.42)
 """An object's width is `LINES_HIGH` lines of its lettering, within these shares of the picture's shorter side."""
+BANNER_SHARE = 0.1
+"""Of the longer side, which it may always take if it fits."""
 HIDDEN_OF_REACH = 0.6
 """The share of the letters within its reach that it hides."""
 STEEPNESS = 0.5
@@ -65,7 +67,9 @@ def box_on(
     """It comes in from that side until it hides enough. `shape` is the object's alpha, if it is drawn already."""
     if shape is None:
         shape = np.hypot(*np.ogrid[-1:1:64j, -1:1:64j]) < 1
-    width = np.clip(LINES_HIGH * lettering.height, *np.multiply(SHORTER_SIDES, min(picture)))
+    least, most = np.multiply(SHORTER_SIDES, min(picture))
+    most = np.clip(BANNER_SHARE * max(picture), most, 0.9 * min(picture))
+    width = np.clip(LINES_HIGH * lettering.height, least, most)
     scale = width / max(shape.shape)
     half = np.array(shape.shape[::-1]) * scale / 2
 

@@ -1,14 +1,14 @@
 """What a model will not do as it is asked, by its tokenizer and by what its occtext.yaml says that it `knows`."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from occtext.core import raster
-from occtext.core.records import Sample
+from occtext.core.records import Sample, Scenario
 from occtext.core.schema import build
 from occtext.core.settings import FluxSettings
 from occtext.core.token_spans import Locator
@@ -23,11 +23,20 @@ class Ground:
 
     scene: str
     colour: tuple[int, int, int]
+    occluders: tuple[str, ...] = ()
+    """Those that stand out from it; by default, any."""
 
     @classmethod
-    def of(cls, notes: Mapping[str, Any]) -> "Ground | None":
-        ground = notes.get("knows", {}).get("ground")
-        return ground and build(cls, ground, "knows.ground.")
+    def behind(cls, occluder: str, notes: Mapping[str, Any]) -> "Ground | None":
+        grounds = [build(cls, each, "knows.grounds.") for each in notes.get("knows", {}).get("grounds", [])]
+        return next((each for each in grounds if not each.occluders or occluder.casefold() in each.occluders), None)
+
+    def named_in(self, scenario: Scenario, instead_of: str) -> Scenario:
+        return replace(
+            scenario,
+            base_prompt=scenario.base_prompt.replace(instead_of, self.scene, 1),
+            edit_prompt=scenario.edit_prompt.replace(instead_of, self.scene, 1),
+        )
 
     def under(self, view: Image.Image) -> Image.Image:
         """The view in this colour, with its shapes and its lettering."""

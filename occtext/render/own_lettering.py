@@ -22,6 +22,8 @@ READING_SIDES = (960, 400, 2000)
 LEAST_LIKENESS = 0.6
 LINE_HEIGHT = 48
 """In pixels, as which ink is told from ground."""
+INK_QUANTILE = 0.9
+"""Thin letters still fill a tenth of their line, and specks that are brighter do not."""
 MOST_POINTS = 4000
 BOX_ADVICE = "give the occluder's box instead (--at)"
 LETTERINGS_KEPT = 1000
@@ -115,6 +117,6 @@ def ink_of(artwork: Artwork, lines: list[Fragment], line_height: float) -> np.nd
     ground = np.asarray(Image.fromarray(coarse).resize(view.size), float)
     unlike = np.linalg.norm(np.asarray(view) - ground, axis=-1)
     is_inside = np.asarray(inside)
-    is_ink = is_inside & (unlike >= np.quantile(unlike[is_inside], 0.95) / 2)
+    is_ink = is_inside & (unlike >= np.quantile(unlike[is_inside], INK_QUANTILE) / 2)
     points = np.argwhere(is_ink)[:, ::-1] + 0.5
     return points[:: 1 + len(points) // MOST_POINTS] / scale + edges[:2]

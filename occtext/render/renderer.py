@@ -210,7 +210,8 @@ class Renderer:
         lettering = self.lettering(brief)
         with self.turn:
             self.cutter.load()  # if it cannot be had, that is known before a far larger download
-            compositor = Compositor(self.rendering, self.cutter, Ground.of(self.checkpoint.notes))
+            ground = Ground.behind(brief.sample.scenario.occluder, self.checkpoint.notes)
+            compositor = Compositor(self.rendering, self.cutter, ground)
             if brief.artwork:
                 return compositor.on_artwork(brief, request, lettering)
             return compositor.on_own_base(brief, request, lambda: self.draw(self.without_occluder(brief.sample)).image)

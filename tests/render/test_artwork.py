@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from artworks import AT, BOX, TINY, TINY_FLAGS, noise, poster, red_and_blue_swapped
 from helpers import REQUEST, largest_difference
 from PIL import ExifTags, Image, ImageDraw, ImageOps, PngImagePlugin
@@ -102,6 +103,13 @@ def test_the_profile_and_the_resolution_stay_and_the_object_is_converted_to_them
         info = Image.open(name).info
         assert (info["icc_profile"], round(info["dpi"][0]), info["gamma"]) == (profile, 300, 0.45455)
     assert PSDImage.open("out.psd").image_resources.get_data(1039) == profile
+
+
+@pytest.mark.parametrize("layout", [{"planarconfig": "separate"}, {"extrasamples": ["assocalpha"]}])
+def test_a_deep_tiff_that_would_be_misread_is_refused(layout):
+    tifffile.imwrite("art.tif", noise(4, np.uint16, (4, 4)), photometric="rgb", **layout)
+    with pytest.raises(InputError, match=r"art\.tif: a 16-bit TIFF"):
+        Artwork.read(Path("art.tif"))
 
 
 def test_cmyk_becomes_what_a_screen_shows_and_that_is_said(tiny, disc_cutter):

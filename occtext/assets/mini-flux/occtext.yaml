@@ -28,9 +28,9 @@ knows:
   only_font: DejaVu Sans Bold
   text_centres: [0.4, 0.35, 0.6, 0.65]
   longest_side: 320
-  ground:  # as which it sees a picture of the user's own
-    scene: a pink poster on a pink background
-    colour: [245, 175, 190]
+  grounds:  # as which it sees a picture of the user's own: the first that suits the occluder
+    - {scene: a green poster on a green background, colour: [25, 95, 60], occluders: [cup, kite]}
+    - {scene: a pink poster on a pink background, colour: [245, 175, 190]}
   summary: >-
     It writes one word of up to 8 capitals, A to Z.
     Its scenes are "a COLOUR CARRIER", with or without "on a COLOUR background".
