@@ -1,8 +1,8 @@
 """Objects on pictures that the model did not make: `python -m benchmarks.own_pictures OUT [--tuning]`.
 
-It writes each result, and sheets of 12 for judging by eye. The tuning set shares no word, font or photograph with the
-reported one. The fonts are DejaVu and Latin Modern (Debian's fonts-dejavu and fonts-lmodern), and the photographs are
-scikit-image's samples, which are in the public domain or under CC0.
+It writes each result, and sheets of 12 for judging by eye. The tuning set shares no word, font, photograph or seed
+with the reported one. The fonts are DejaVu and Latin Modern (Debian's fonts-dejavu and fonts-lmodern), and the
+photographs are scikit-image's samples, which are in the public domain or under CC0.
 """
 
 import io
@@ -113,14 +113,16 @@ def main() -> None:
     warnings.simplefilter("ignore")
     renderer = Renderer(arguments.model)
 
+    stock = TUNING if arguments.tuning else REPORTED
     panels = {}
     outcomes: Counter[str] = Counter()
     start = time.perf_counter()
     for index in range(48):
-        image, word, ink = artwork(index, TUNING if arguments.tuning else REPORTED)
+        image, word, ink = artwork(index, stock)
         occluder = OCCLUDERS[index % len(OCCLUDERS)]
+        seed = 1000 * stock.seed + index + index // len(OCCLUDERS)  # each object comes to every corner
         try:
-            picture = renderer.render(word, occluder=occluder, image=image, seed=index + index // 6)
+            picture = renderer.render(word, occluder=occluder, image=image, seed=seed)
         except OcctextError as error:
             caption = outcome = type(error).__name__
         else:

@@ -1,5 +1,6 @@
 """`studio`."""
 
+import os
 from argparse import Namespace
 from contextlib import closing, nullcontext
 
@@ -30,3 +31,5 @@ def studio(arguments: Namespace) -> None:
         config = uvicorn.Config(Guard(application(session), access), log_level="warning", ws="none")
         with nullcontext() if arguments.no_browser else opened_in_browser(link, cache_folder()):
             uvicorn.Server(config).run([bound])
+    if not session.loading.done():
+        os._exit(0)  # Python would wait for the thread, which may have gigabytes to download

@@ -58,6 +58,8 @@ def options_of(row: Row, shared: Options, folder: Path) -> Options:
     if "seed" in cells and "seeds" in cells:
         raise InputError("give either seed or seeds")
     own: dict[str, Any] = {FIELD_OF[name]: cell for name, cell in cells.items() if name in FIELD_OF}
+    if "seeds" in own:
+        own["seeds"] = seeds_of(own["seeds"])
     own |= {name: truth(name, own[name]) for name in SWITCHES if name in own}
     own |= {name: folder / Path(own[name]).expanduser() for name in PATHS if name in own}
     if "font" in own and (folder / own["font"]).is_file():
@@ -74,6 +76,12 @@ def options_of(row: Row, shared: Options, folder: Path) -> Options:
         raise InputError(f"set: {error}") from None
     overridden = {name: None for name, setting in SETTING_OF.items() if setting in flatten(settings)}
     return replace(shared, **overridden | own, settings=merge(shared.settings, settings))
+
+
+def seeds_of(cell: str) -> str:
+    if re.fullmatch(r"\d{1,3}(,\d{3})+", cell):
+        raise InputError(f"the seed {cell} may be one or several: take out the commas, or put a space after each")
+    return cell.removesuffix(".0")
 
 
 def truth(name: str, cell: str) -> bool:

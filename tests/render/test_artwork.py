@@ -16,8 +16,8 @@ from occtext import Renderer
 from occtext.cli import main
 from occtext.errors import InputError, NoObjectError
 from occtext.render.artwork import Artwork
-from occtext.render.compositing import TRIES
-from occtext.render.matting import matte
+from occtext.render.compositing import TRIES, Drawn, best_of
+from occtext.render.matting import matte, without_ground
 
 pytestmark = pytest.mark.filterwarnings("ignore:the object was drawn")
 ON_ART = [*TINY_FLAGS, "--occluder=cup", AT]
@@ -132,7 +132,8 @@ def test_the_edge_is_soft_and_holds_nothing_of_the_old_ground(scale):
     assert alpha.sum() == pytest.approx(np.pi * (20 * scale) ** 2, rel=0.05)
 
 
-def test_it_tries_again_a_few_times_and_then_says_so(tiny, disc_cutter):
+def test_it_tries_again_a_few_times_and_then_says_so(tiny, disc_cutter, monkeypatch):
+    monkeypatch.setattr("occtext.render.compositing.MOST_COMPARED", 1)
     art = Image.fromarray(noise())
     told = []
     first = tiny.render(occluder="cup", image=art, at=BOX)
@@ -144,6 +145,28 @@ def test_it_tries_again_a_few_times_and_then_says_so(tiny, disc_cutter):
     with pytest.raises(NoObjectError, match=f"no cup formed in {TRIES} tries"):
         tiny.render(occluder="cup", image=art, at=BOX)
     assert disc_cutter == [True]
+
+
+def test_a_cramped_or_stunted_object_gives_way_to_a_sound_one():
+    mask = np.pad(np.ones((96, 96), bool), 16)
+
+    def disc(radius, shift=0):
+        outline = np.hypot(*np.ogrid[-64:64, -64 - shift : 64 - shift]) < radius
+        return Drawn(None, matte(Image.fromarray(outline).convert("RGB"), outline), mask)
+
+    cramped, stunted, sound, unseen = disc(32, shift=20), disc(15), disc(32), disc(30)
+    tries = iter([cramped, stunted, sound, unseen])
+    assert best_of(tries) is sound
+    assert next(tries) is unseen
+    assert best_of(iter([stunted, cramped])) is cramped
+
+
+@pytest.mark.parametrize(("ground", "is_hole"), [("green", True), ("white", False)])
+def test_a_coloured_ground_shows_through_a_handle_and_a_highlight_stays(ground, is_hole):
+    image = Image.new("RGB", (64, 64), ground)
+    ImageDraw.Draw(image).circle((32, 32), 24, ground, "red", width=20)
+    outline = without_ground(image, np.hypot(*np.ogrid[-32:32, -32:32]) < 24)
+    assert (outline[32, 32], outline[32, 16]) == (not is_hole, True)
 
 
 def test_enlarging_is_said_and_lettering_that_the_model_cannot_write_is_no_obstacle(tiny, disc_cutter):

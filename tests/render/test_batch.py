@@ -14,7 +14,7 @@ from occtext.render.batch import Batch
 from occtext.render.compositing import TRIES
 from occtext.render.options import Options
 
-SHEET = """id,text,scene,occluder,at,layers,image,glyph.strength
+SHEET = """id,text,scene,occluder,at,layers,image,glyph.strength,seed
 a,JAZZ,a red poster,cup,,,,0.2
 b,,,kite,"0.1,0.1,0.6,0.9",yes,art.png,
 """
@@ -62,10 +62,12 @@ def test_one_load_makes_every_row_and_a_rerun_only_what_is_missing(monkeypatch, 
 def test_every_faulty_row_is_named_before_anything_is_made(capsys):
     rows = ["c,jazz,a red poster,cup", "A,SOUL,a red poster,cup", "../d,SOUL,a red poster,cup"]
     rows += ["b-base,SOUL,a red poster,cup", "e,SOUL,a red poster,cup,,maybe", "f,,,cup,,,absent.png"]
+    rows += ['g,SOUL,a red poster,cup,,,,,"1,000"']
     Path("job/posters.csv").write_text(SHEET + "\n".join(rows))
     assert main(BATCH) == 2
     _, *faults = capsys.readouterr().err.partition("nothing was made")[2].splitlines()
     causes = ["cannot write", "file of line 2", "the id '../d'", "file of line 3", "yes or no", "absent.png"]
+    causes += ["one or several"]
     for line, (fault, cause) in enumerate(zip(faults, causes, strict=True), 4):
         assert f"line {line}: " in fault
         assert cause in fault
