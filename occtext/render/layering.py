@@ -50,8 +50,8 @@ def with_layer(
     elif scenario.at:
         place = in_box(scenario.at, settings.size, sampler.grid, glyphs.autoencoder.token_side)
     else:
-        if base.polarity:
-            lettering = find_lettering(base.latents, glyphs, base.polarity, len(scenario.text.splitlines()))
+        if not request.backdrop:
+            lettering = find_lettering(base.latents, glyphs, len(scenario.text.splitlines()))
         side = side_for(settings.object.place, sample.seed)
         place = on_lettering(lettering.ink, scenario.text, side, settings.layer, sampler.grid)
 

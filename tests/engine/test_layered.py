@@ -60,19 +60,23 @@ def test_the_objects_steps_reach_the_end_and_never_lack_the_base(steps, precisio
     assert sum(step.refresh is not None for step in taken) <= LayerSettings.refreshes
 
 
-@pytest.mark.parametrize(("region", "side"), [((0.2, 0.3, 0.8, 0.5), 256), ((0.3, 0.5, 0.9, 0.7), 1024)])
+@pytest.mark.parametrize(
+    ("region", "side", "ground"), [((0.2, 0.3, 0.8, 0.5), 256, -0.8), ((0.3, 0.5, 0.9, 0.7), 1024, 0.8)]
+)
 @torch.inference_mode()
-def test_the_lettering_is_found_where_it_is_and_not_where_its_raster_is(quick, region, side):
+def test_the_lettering_is_found_where_it_is_and_not_where_its_raster_is(quick, region, side, ground):
     model = quick.load()
     real = np.asarray(raster.rasterise(REQUEST["text"], region, (side, side), raster.read_font(None))) > 0
-    latents = pack(model.backbone.autoencoder.encode(torch.from_numpy(0.8 - 1.6 * real).float().expand(3, -1, -1)))
+    latents = pack(
+        model.backbone.autoencoder.encode(torch.from_numpy(ground * (1 - 2 * real)).float().expand(3, -1, -1))
+    )
     with warnings.catch_warnings(action="ignore"):  # that the miniature cannot fill so large a picture
         prior = model.prior(quick.sample(REQUEST, settings={"size": [side, side]}))
-    found = find_lettering(latents, prior, "dark", lines=1)
+    found = find_lettering(latents, prior, lines=1)
     assert Image.fromarray(found.ink).getbbox() == pytest.approx(Image.fromarray(real).getbbox(), abs=side / 64)
 
     blank = pack(model.backbone.autoencoder.encode(torch.full((3, side, side), 0.8)))
-    assert not find_lettering(blank, prior, "dark", lines=1).is_found
+    assert not find_lettering(blank, prior, lines=1).is_found
 
 
 @pytest.mark.parametrize("height", [30, 120])

@@ -10,7 +10,6 @@ from PIL import Image, ImageOps
 from scipy import fft
 from torch import Tensor
 
-from occtext.core.settings import Polarity
 from occtext.engine.backbone.autoencoder import unpack
 
 from .glyph import GlyphPrior, luma_of
@@ -34,12 +33,12 @@ class Lettering:
     is_found: bool
 
 
-def find_lettering(latents: Tensor, glyphs: GlyphPrior, polarity: Polarity, lines: int) -> Lettering:
+def find_lettering(latents: Tensor, glyphs: GlyphPrior, lines: int) -> Lettering:
     raster = Image.fromarray(glyphs.ink.numpy() > 0)
     word = raster.crop(raster.getbbox()).convert("L")
     reduction = max(1, word.height / lines / LINE_HEIGHT)
     band, top = band_about(latents, glyphs, reduction)
-    search = Search(band if polarity == "light" else -band)
+    search = Search(band)
     small = word.reduce(max(1, int(reduction / 2)))
 
     def match(width: float, height: float = 1) -> tuple[float, tuple[int, int], tuple[int, int]]:
@@ -88,7 +87,7 @@ class Search:
         template = template - template.mean()
         spread = self.spread_in(*template.shape)
         products = fft.irfft2(self.spectrum * fft.rfft2(template, self.shape).conj(), self.shape)
-        likeness = products[: spread.shape[0], : spread.shape[1]] / spread
+        likeness = np.abs(products[: spread.shape[0], : spread.shape[1]]) / spread  # light or dark, whatever was asked
         row, column = np.unravel_index(likeness.argmax(), likeness.shape)
         return float(likeness[row, column] / max(np.linalg.norm(template), 1e-6)), (int(column), int(row))
 
