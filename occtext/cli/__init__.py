@@ -1,6 +1,7 @@
 """The `occtext` command. Each subcommand imports what it needs only once it is chosen."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
@@ -17,6 +18,9 @@ DESIGN_HANDLERS = ("render:render", "studio:studio")
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     keep_private()
+    if arguments.handler in DESIGN_HANDLERS:
+        # Beside one busy program, threads that spin while they wait make a CPU's picture ten times as slow.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal without ± must not fail a finished run
     try:

@@ -61,13 +61,29 @@ def find_lettering(artwork: Artwork, text: str | None, read: Read) -> OwnLetteri
     for side in READING_SIDES:
         (fragments,) = read([artwork.whole_view(side)])
         lines = [scaled(fragment, max(artwork.size) / side) for fragment in fragments if normalise(fragment.text)]
-        if found := spelling(lines, text) if text else sorted(lines, key=height_of)[-1:]:
+        if found := spelling(lines, text) if text else largest_line(lines):
             line_height = float(np.median([height_of(line) for line in found]))
-            return OwnLettering(text or found[0].text, ink_of(artwork, found, line_height), line_height)
+            return OwnLettering(
+                text or " ".join(line.text for line in found), ink_of(artwork, found, line_height), line_height
+            )
         seen = seen or [line.text for line in lines]
     lack = f"{text!r} was not found" if text else "no lettering was found"
     reading = f", which reads {listed(map(repr, seen))}" if seen else ""
     raise InputError(f"{lack} in {artwork.name or 'the picture'}{reading}: {BOX_ADVICE}")
+
+
+def largest_line(pieces: list[Fragment]) -> list[Fragment]:
+    """From the left. The reader often gives large lettering word by word."""
+    if not pieces:
+        return []
+    largest = max(pieces, key=height_of)
+    height = height_of(largest)
+
+    def is_beside(piece: Fragment) -> bool:
+        _, drop = np.mean(piece.corners, axis=0) - np.mean(largest.corners, axis=0)
+        return abs(drop) < height / 2 and height_of(piece) > height / 2
+
+    return sorted(filter(is_beside, pieces), key=lambda piece: piece.corners[0][0])
 
 
 def spelling(lines: list[Fragment], text: str) -> list[Fragment]:

@@ -238,6 +238,8 @@ def test_the_lettering_is_found_and_a_real_object_hides_part_of_it():
 
     artwork = Artwork.of(image)
     assert renderer.finder.find(artwork, None).text == "Tickets"
+    words, _ = poster([("Night", 80, (140, 200)), ("Owl", 80, (520, 200)), ("until late", 24, (320, 400))])
+    assert renderer.finder.find(Artwork.of(words), None).text == "Night Owl"
     assert renderer.finder.find(artwork, "festival").ink[:, 0].min() > 280
     with pytest.raises(InputError, match=r"'Winter' was not found.*'Tickets'"):
         renderer.finder.find(artwork, "Winter")
