@@ -98,7 +98,7 @@ def record_of(sample: Sample, mask: Image.Image | None = None) -> Tree:
         "format": PNG_FORMAT,
         "method": sample.method,
         "seed": sample.seed,
-        "scenario": asdict(sample.scenario),
+        "scenario": asdict(sample.scenario) | {"id": "picture", "category": ""},  # which change no pixel
         # Names only: a shared picture should not give away the paths of this machine.
         "weights": [Path(w.source).name if Path(w.source).is_absolute() else w.source for w in recipe.weights],
         "font": recipe.font and recipe.settings.glyph.font and Path(recipe.settings.glyph.font).name,
