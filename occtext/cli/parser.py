@@ -36,7 +36,7 @@ def build_parser() -> ArgumentParser:
     add("--base-prompt", metavar="PROMPT", help="instead of --scene; it holds the lettering, or {text}")
     add("--edit-prompt", metavar="PROMPT", help="the same with the occluder, or {occluder}")
     add("--model", help="mini, a hub id or a folder (default: FLUX.1-dev)")
-    add("--method", help="dual-stream (the paper's, and the default), layered, dual-stream-plus, or an ablation")
+    add("--method", help="dual-stream (the paper's, and FLUX's default), layered, dual-stream-plus, or an ablation")
     add("--seed", "--seeds", dest="seeds", help="a number, or several as 0-7 for a contact sheet (default: 0)")
     add("--size", metavar="WxH")
     add("--region", metavar="x0,y0,x1,y1", help="where the lettering goes, as fractions")
@@ -98,6 +98,7 @@ def build_parser() -> ArgumentParser:
     add("--no-browser", action="store_true")
 
     add = command("bench", "bench:bench", "time the literal method and ours at full size, with random weights")
+    add("--model", choices=["flux", "z-image"], default="flux")
     add("--json", type=Path, metavar="FILE")
     add("--tiny", action="store_true", help="a narrow model, only to see that the benchmark runs")
     return parser

@@ -61,6 +61,7 @@ class Score:
     present: bool | None = None
     hidden: float | None = None
     segmenter: str = ""
+    backbone: str = ""
     overlay: dict[str, Any] = field(default_factory=dict)
     """Boxes and maps for the report; not a column."""
 

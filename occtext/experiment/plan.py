@@ -11,7 +11,7 @@ from occtext.core.scenarios import read_scenarios
 from occtext.core.trees import Tree, merge
 from occtext.engine.backbone.checkpoint import FLUX_KEYS
 from occtext.evaluation.judges import Judges, parse_threshold
-from occtext.methods import METHODS, Method, method_named
+from occtext.methods import METHODS, Method, backbone_of, method_named
 
 from .config import Experiment
 from .picture_folders import PictureFolder, Slot, folder_for_run
@@ -36,6 +36,11 @@ class Arm:
     def contents(self) -> Mapping[Slot, str] | None:
         """The hash of each file in that folder."""
         return self.folder.hashes if self.folder else None
+
+    @cached_property
+    def backbone(self) -> str:
+        """Empty for pictures from another system, and for a plug-in that names none."""
+        return "" if self.folder else backbone_of(method_named(self.method), self.recipe)
 
     @property
     def label(self) -> str:

@@ -5,9 +5,9 @@ from functools import cache
 from occtext.core.plugins import Registry
 from occtext.render.variants import VARIANTS
 
-from .protocol import Method, PipelineMethod, PipelineSettings, needs_of
+from .protocol import Method, PipelineMethod, PipelineSettings, backbone_of, needs_of
 
-__all__ = ["METHODS", "Method", "PipelineMethod", "PipelineSettings", "method_named", "needs_of"]
+__all__ = ["METHODS", "Method", "PipelineMethod", "PipelineSettings", "backbone_of", "method_named", "needs_of"]
 
 METHODS = Registry(
     "method",

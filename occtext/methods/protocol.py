@@ -54,6 +54,11 @@ def needs_of(method: Method, name: str, recipe: Recipe) -> Needs:
     return Needs(title=name, least_gpu_bytes=method.least_memory(recipe))
 
 
+def backbone_of(method: Method, recipe: Recipe) -> str:
+    backbone = getattr(method, "backbone", None)
+    return backbone(recipe) if backbone else ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class PipelineSettings:
     model: str = field(default="", compare=False)

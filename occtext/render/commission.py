@@ -56,7 +56,7 @@ class Commission:
         self.inputs = [path for path in (options.image, options.mask) if isinstance(path, Path)]
         self.is_on_artwork = bool(options.image or "artwork" in self.earlier)
         chooses_layered = options.at or options.layers or options.image
-        self.method = options.method or self.stored_method(chooses_layered)
+        self.method = options.method or ("layered" if chooses_layered else self.usual_method(renderers))
         self.check_options()
         seeds = parse_seeds(options.seeds or self.earlier.get("seeds") or self.earlier.get("seed", 0))
         if len(seeds) > MAX_SEEDS:
@@ -88,8 +88,12 @@ class Commission:
         if self.earlier and self.earlier["recipe"] != recipe.describe():
             yield f"the weights, font or settings are not those of {self.options.source}"
 
-    def stored_method(self, chooses_layered: object) -> str:
-        return "layered" if chooses_layered else self.earlier.get("method", "dual-stream")
+    def usual_method(self, renderers: Renderers) -> str:
+        if self.earlier:
+            return self.earlier["method"]
+        if "model" in self.options.all_settings:
+            return renderers.for_settings(self.settings()).usual_method
+        return "dual-stream"  # the default model's, for which the hub need not be asked
 
     def check_options(self) -> None:
         options = self.options

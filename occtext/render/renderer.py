@@ -88,7 +88,7 @@ class Renderer:
 
         `image` is a picture of your own to put the occluder on, as a path or a PIL image. It needs no `scene`.
         `layers` cuts the occluder out and lays it on the base, as is always done on an `image`.
-        `at` is the occluder's box. These three make `layered` the method; otherwise that is `dual-stream` unless named.
+        `at` is the occluder's box. These three make `layered` the method; otherwise that is `usual_method` unless named.
         `region` is where the lettering goes. `mask` replaces Pass A: white is where the occluder may appear.
         `base_prompt` and `edit_prompt` replace those that `scene` gives.
         `preview` stops after Pass A, and shows its mask over the picture as foreseen by then.
@@ -152,7 +152,7 @@ class Renderer:
     ) -> Brief:
         """Check what is asked for against the model, without loading it."""
         layers = layers or artwork is not None
-        method = method or ("layered" if layers or scenario.get("at") else "dual-stream")
+        method = method or ("layered" if layers or scenario.get("at") else self.usual_method)
         if method not in VARIANTS:
             raise unknown("method", method, VARIANTS)
         if not isinstance(seed, Integral) or not 0 <= int(seed) <= MAX_SEED:
@@ -184,6 +184,11 @@ class Renderer:
         brief = self.brief(scenario, seed, method, settings)
         warn(brief.notes)
         return brief.sample
+
+    @property
+    def usual_method(self) -> str:
+        """The paper's, on a model for which its sites are known."""
+        return "dual-stream" if self.checkpoint.settings({}).sites else "layered"
 
     def settings_with(self, changes: Mapping[str, Any]) -> FluxSettings:
         changes = merge(changes)

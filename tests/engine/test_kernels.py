@@ -136,6 +136,17 @@ def test_quantised_gelu(kernels):
     assert_same_operand(*(ops(fp8=True).gelu_of(lambda _: hidden, x) for ops in (kernels, TorchOps)))
 
 
+@pytest.mark.parametrize("fp8", [False, True])
+def test_z_images_kernels(kernels, fp8):
+    x, branch, scale, gate = random(5, 192), 30 * random(5, 192), random(192), random(192)
+    ours, plain = (Tokens(x.clone(), empty_operand(x, fp8), None) for _ in range(2))
+    kernels(fp8).advance_rms(ours, 1e-5, scale, gate, branch)
+    TorchOps(fp8).advance_rms(plain, 1e-5, scale, gate, branch)
+    torch.testing.assert_close(ours.x, plain.x)
+    assert_same_operand(ours.normed, plain.normed)
+    assert_same_operand(*(ops(fp8).swiglu(x, branch) for ops in (kernels, TorchOps)))
+
+
 @needs_gpu
 @pytest.mark.parametrize("precision", ["bf16", "fp8"])
 @pytest.mark.parametrize("method", ["dual-stream", "dual-stream-plus", "layered"])

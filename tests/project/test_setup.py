@@ -64,7 +64,9 @@ def test_the_calibration_sweep_is_valid(capsys):
 
 
 @pytest.mark.slow
-def test_the_training_recipe_makes_a_checkpoint_that_renders():
-    command(sys.executable, "-m", "training.train", "trained", "--seconds", "5", PYTHONPATH=str(ROOT))
+@pytest.mark.parametrize("backbone", ["flux", "z-image"])
+def test_the_training_recipe_makes_a_checkpoint_that_renders(backbone):
+    options = ["--seconds=5", f"--backbone={backbone}"]
+    command(sys.executable, "-m", "training.train", "trained", *options, PYTHONPATH=str(ROOT))
     shutil.copy(ASSETS / "mini-flux/occtext.yaml", "trained")
     assert Renderer("trained", QUICK).render(**REQUEST).image.size == (256, 256)

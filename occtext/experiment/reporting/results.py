@@ -59,6 +59,7 @@ class RunScores:
             "category": scenario.category,
             "text": scenario.text,
             "occluder": scenario.occluder,
+            "backbone": arm.backbone,
             "weights": " + ".join(map(str, arm.recipe.weights)),
             "precision": arm.recipe.precision,
             **{role: named.title for role, named in judges._asdict().items()},

@@ -33,7 +33,7 @@ METRICS = HEADLINE | FURTHER
 
 NUMBERS = [*METRICS.values(), "whole_frame", "seconds", "peak_vram_gb", "peak_allocated_gb"]
 JUDGES = ("reader", "detector", "segmenter")
-PROVENANCE = ("weights", "precision", *JUDGES, "device", "offload")
+PROVENANCE = ("backbone", "weights", "precision", *JUDGES, "device", "offload")
 
 
 @dataclass(frozen=True)

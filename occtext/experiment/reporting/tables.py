@@ -87,7 +87,7 @@ def further_tables(summaries: Sequence[Summary], references: Mapping[str, Summar
 
 def sources(summaries: Sequence[Summary]) -> Table:
     origins = frame(summary.provenance() | {"methods": method_of(summary.label)} for summary in summaries)
-    alike = origins.groupby(["weights", "precision", *JUDGES], sort=False)
+    alike = origins.groupby(["weights", "precision", *JUDGES, "backbone"], sort=False)
     return Table("sources", "Weights and judges", alike["methods"].unique().map(", ".join).reset_index())
 
 

@@ -120,7 +120,7 @@ def comparison_view(plan: Plan) -> str:
     swept = {key: None for arm in plan.arms for point in arm.points for key in point}
     columns = [
         *(f"metrics.`{name}`" for name in SHOWN_METRICS),
-        *(f"params.`{name}`" for name in (*swept, "weights", "precision", "seeds", "scenarios")),
+        *(f"params.`{name}`" for name in (*swept, "backbone", "weights", "precision", "seeds", "scenarios")),
     ]
     longest = max(len(run_name(arm)) for arm in plan.arms)
     pixels = min(max(60 + 7 * longest, 200), 520)
