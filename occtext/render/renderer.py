@@ -88,7 +88,7 @@ class Renderer:
 
         `image` is a picture of your own to put the occluder on, as a path or a PIL image. It needs no `scene`.
         `layers` cuts the occluder out and lays it on the base, as is always done on an `image`.
-        `at` is the occluder's box. These three make `layered` the method; otherwise that is `usual_method` unless named.
+        `at` is the occluder's box. These three make `layered` the method; otherwise it is `usual_method` unless named.
         `region` is where the lettering goes. `mask` replaces Pass A: white is where the occluder may appear.
         `base_prompt` and `edit_prompt` replace those that `scene` gives.
         `preview` stops after Pass A, and shows its mask over the picture as foreseen by then.
