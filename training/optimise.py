@@ -41,7 +41,7 @@ class Trainer:
         )
         self.model = model
         self.peak_rate = peak_rate
-        self.seconds = seconds
+        self.seconds = max(seconds, 1)  # a deadline may have passed already, and progress would then run backwards
         self.steps = 0
         self.start = time.monotonic()
 

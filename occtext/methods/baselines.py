@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from occtext.core.records import Recipe, Sample, Scenario
+from occtext.engine.z_image.family import Z_IMAGE
 from occtext.weights.pinning import fetch, folder, pin
 
 from .larender_settings import LaRenderSettings
@@ -81,7 +82,7 @@ class ZImage(PipelineMethod):
     backbone_name = "Z-Image"
     defaults = {"model": "Tongyi-MAI/Z-Image-Turbo", "steps": 8, "guidance": 0}
     token_limit = ("tokenizer", 504)  # the chat template takes the rest of 512
-    stored_bytes = 3.2  # its transformer is stored in fp32, and its text encoder in bf16
+    stored_bytes = Z_IMAGE.stored_bytes
     h100_seconds_a_step = 0.147
 
 

@@ -1,6 +1,7 @@
 """What a checkpoint says about itself, read without loading it."""
 
 import json
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -80,8 +81,9 @@ class Checkpoint:
 
     def needs(self, settings: FluxSettings, passes: int = 1) -> Needs:
         costs = Costs(settings, self.shape, self.config("vae")["block_out_channels"])
-        # A transformer is counted from its shape: some are stored in fp32, or quantised.
-        others = weight_bytes(self.model, replaced={"transformer"}) / 2 + self.shape.other_parameters
+        parameters = weight_bytes(self.model, self.replaced) / self.family.stored_bytes
+        parameters += sum(map(math.prod, self.single_file.shapes.values())) if self.single_file else 0
+        others = max(0, parameters - sum(self.shape.block_parameters))
         value_bytes = 1 if settings.precision in FP8_PRECISIONS else costs.value_bytes
         block_bytes = sum(self.shape.block_parameters) * value_bytes
         return Needs(

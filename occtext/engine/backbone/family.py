@@ -22,7 +22,6 @@ class Shape:
     """For each block that a pass goes through, those that can stay on the GPU."""
     token_parameters: int
     """Those that one token meets in one block."""
-    other_parameters: int
     image_only_blocks: int = 0
     """The first ones, which the text does not go through."""
 
@@ -42,6 +41,8 @@ class Family:
     """From the transformer's configuration and the scheduler's, the settings that are not FLUX.1-dev's."""
     original_names: Callable[[Tree], Mapping[str, list[str]]]
     """The layers as its makers' files name them, each with the diffusers layers whose rows it stacks."""
+    stored_bytes: float = 2
+    """Of a parameter in its makers' repository."""
     swapped_layer: str | None = None
     """The one of those names whose two halves stand in the other order."""
 

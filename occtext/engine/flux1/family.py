@@ -17,7 +17,6 @@ def shape(config: Tree) -> Shape:
         width=width,
         block_parameters=[24 * width**2] * double + [12 * width**2] * single,
         token_parameters=12 * width**2,
-        other_parameters=(12 * double + 3 * single + 6) * width**2,  # nearly all are the modulation's
     )
 
 

@@ -28,7 +28,6 @@ def shape(config: Tree) -> Shape:
         width=width,
         block_parameters=[parameters] * blocks,
         token_parameters=parameters,
-        other_parameters=refiners * parameters + blocks * 4 * width * min(width, 256),
         image_only_blocks=refiners,
     )
 
@@ -51,4 +50,5 @@ Z_IMAGE = Family(
     shape=shape,
     defaults=lambda *_: TURBO,
     original_names=original_names,
+    stored_bytes=3.2,  # its transformer is stored in fp32, and its text encoder in bf16
 )
