@@ -81,7 +81,7 @@ def largest_line(pieces: list[Fragment]) -> list[Fragment]:
 
     def is_beside(piece: Fragment) -> bool:
         _, drop = np.mean(piece.corners, axis=0) - np.mean(largest.corners, axis=0)
-        return abs(drop) < height / 2 and height_of(piece) > height / 2
+        return bool(abs(drop) < height / 2 and height_of(piece) > height / 2)
 
     return sorted(filter(is_beside, pieces), key=lambda piece: piece.corners[0][0])
 
