@@ -11,6 +11,7 @@ from .language import CARRIERS, HELD_OUT, OBJECTS, words_of
 from .scenes import SIZE, Briefs, Painter, uniform
 
 THIN_OBJECT = "toothbrush"
+"""Like the other sprites, its picture is from Noto Color Emoji (Google; images under Apache-2.0)."""
 FONTS = Path(str(distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf")))
 ROOM = {"poster": (208, -60, 60), "t-shirt": (184, -52, 72), "airship": (190, -22, 22), "wall": (224, -56, 84)}
 """The width that lettering may fill, and how far above and below the carrier's centre its own may lie."""
